@@ -1,0 +1,1 @@
+"""Samples, summaries, the fold and the checks: values in, values out."""

@@ -1,0 +1,1 @@
+"""What shows the summaries: Prometheus metrics, the API and the page."""

@@ -1,0 +1,1 @@
+"""The Faust app that folds samples into per-step summaries, exactly once."""
