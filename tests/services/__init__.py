@@ -1,0 +1,1 @@
+"""Real services for tests and benchmarks: installed on first use, started on loopback, ended on exit."""
