@@ -137,6 +137,15 @@ def _unpack_debian_package(package: str, root: Path) -> None:
             run_installer("apt-get", *private, "update")
             run_installer("apt-get", *private, "download", package, cwd=downloads)
         run_installer("dpkg", "-x", next(downloads.glob("*.deb")), root)
+    if package == "prometheus-alertmanager":
+        _relocate_alertmanager(root / "usr/bin/prometheus-alertmanager")
+
+
+def _relocate_alertmanager(binary: Path) -> None:
+    # Debian's build will not start without its templates, whose directory is compiled in and has no flag.
+    # A relative path of the same length finds them when it runs from the unpacked package's root.
+    absolute, relative = b"/usr/share/prometheus/alertmanager", b"usr/share/prometheus//alertmanager"
+    binary.write_bytes(binary.read_bytes().replace(absolute, relative))
 
 
 def _from_conda_forge(name: str) -> Path:
