@@ -1,0 +1,44 @@
+"""Every cap in one place. docs/guarantees.md states them for users."""
+
+OTHER = "other"
+"""Where names past their cap are counted."""
+
+MAX_RUNS = 1000
+MAX_NAMES = {
+    "attempt": 1000,
+    "split": 32,
+    "source": 256,
+    "stop_reason": 128,
+    "error_type": 128,
+    "cause": 64,
+    "worker": 1000,
+    "extra": 512,
+}
+"""Distinct names in one run, by kind."""
+
+MAX_NAME_LENGTH = 200
+MAX_MESSAGE_LENGTH = 300
+MAX_EXTRAS_IN_SAMPLE = 1024
+MAX_EXTRAS_DEPTH = 8
+
+MAX_STEP = 2**53
+MAX_TURNS = 1_000_000
+MAX_COUNT = 1_000_000_000
+MAX_TIME = 1e11
+MAX_MAGNITUDE = 1e100
+"""Larger numbers count as infinite: the sum of their squares would overflow."""
+
+MAX_GROUPS = 32_768
+MAX_PRODUCERS = 4096
+MAX_SEQUENCE_RANGES = 256
+MAX_HEARTBEATS = 1024
+MAX_OLDEST_ROLLOUTS = 16
+MAX_PHASES = 64
+MAX_ACTIVE_MINUTES = 2048
+
+MAX_BATCH_BYTES = 2**20
+"""A record of the samples topic, before and after decompression."""
+MAX_SEGMENT_BYTES = 8 * 2**20
+"""A step that grows past this is closed, so that its record always fits."""
+MAX_STATE_RECORD_BYTES = 64 * 2**20
+MAX_LINE_BYTES = 64 * 2**20

@@ -1,0 +1,173 @@
+"""Everything that one partition has counted. The stream app, `serve` and `report` all fold through this.
+
+It does no I/O: records go in, and `take_changes` gives the records that must be stored together with the cursor.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from rolloutwatch_core import coerce, limits, wire
+from rolloutwatch_core.batching import Batcher
+from rolloutwatch_core.config import FoldConfig
+from rolloutwatch_core.events import parse_entry
+from rolloutwatch_core.json_object import parse_object
+from rolloutwatch_core.names import Names
+from rolloutwatch_core.records import Change, Cursor, Key, decode_value, encode_value
+from rolloutwatch_core.run_fold import Arrival, RunFold
+from rolloutwatch_core.sample import DEFAULT_RUN, KEYS, Rejected
+from rolloutwatch_core.sequences import Sequences
+from rolloutwatch_core.wire import Undecodable
+
+_SAMPLES_PER_FOLD = 32_768
+_BYTES_PER_FOLD = 8 * 2**20
+"""These bound the memory of one fold, however well the records compressed."""
+_REJECTIONS_KEPT = 20
+_EVICTABLE_AFTER = 3600
+
+
+class Record(NamedTuple):
+    """A record of the samples topic: a batch, or one JSON sample or event."""
+
+    offset: int
+    arrival: float
+    key: bytes | None
+    value: bytes | None
+
+
+class Partition:
+    """`names` may be shared between partitions, to hold them to the caps together."""
+
+    def __init__(self, config: FoldConfig, names: dict[str, Names] | None = None, error_messages: bool = True) -> None:
+        self.cursor = Cursor()
+        self._config = config
+        self._names = {} if names is None else names
+        self._error_messages = error_messages
+        self._runs: dict[str, RunFold] = {}
+        self._deletions: list[Change] = []
+        self._full_until = 0.0
+
+    def restore(self, stored: Mapping[Key, bytes]) -> None:
+        """Take up where the records of the state topic left off. Raises `Undecodable`."""
+        for key, packed in sorted(stored.items(), key=lambda pair: pair[0].kind not in ("cursor", "names")):
+            value = decode_value(key.kind, packed)
+            if key.kind == "cursor":
+                self.cursor = value
+            elif key.kind == "names":
+                self._names[key.run] = Names(value)
+            elif key.kind == "run":
+                self._run(key.run).state = value
+            elif key.kind == "sequences":
+                self._run(key.run).sequences = Sequences(value)
+            else:
+                self._run(key.run).open[value.key] = key.number, value
+
+    def add_records(self, records: Iterable[Record]) -> None:
+        """Fold records in order of offset, and move the cursor past them. A bad one is counted and skipped."""
+        arrivals: list[Arrival] = []
+        loose = Batcher(error_messages=self._error_messages)
+        samples = size = 0
+        second = 0.0
+        for offset, arrival, key, value in records:
+            self.cursor.offset = offset + 1
+            try:
+                if value and value.startswith(wire.MAGIC):
+                    batch = wire.decode_batch(value)
+                    arrivals.append(Arrival(batch, arrival, offset))
+                    samples += batch.span
+                    size += wire.expanded_size(value)
+                else:
+                    if abs(arrival - second) >= 1:  # JSON records of one second share a batch.
+                        arrivals += [Arrival(batch, second) for batch in loose.take_all()]
+                        second = arrival
+                    self._add_json(loose, offset, key, value or b"")
+            except Undecodable as error:
+                self._reject(offset, error)
+            if samples >= _SAMPLES_PER_FOLD or size >= _BYTES_PER_FOLD:
+                self.add(arrivals)
+                arrivals, samples, size = [], 0, 0
+        self.add(arrivals + [Arrival(batch, second) for batch in loose.take_all()])
+
+    def _add_json(self, batcher: Batcher, offset: int, key: bytes | None, value: bytes) -> None:
+        if len(value) > limits.MAX_BATCH_BYTES:
+            raise Undecodable(f"the record is larger than {limits.MAX_BATCH_BYTES} bytes", "too_large")
+        try:
+            fields = parse_object(value)
+        except ValueError as error:
+            raise Undecodable(str(error)) from None
+        if KEYS.isdisjoint(fields) and "event" not in fields:
+            raise Undecodable("a JSON object with no field of a sample")
+        run = coerce.shorten(key.decode(errors="replace")) if key else DEFAULT_RUN
+        try:
+            batcher.add(parse_entry(fields), run)
+        except Rejected as error:
+            if fields.get("event") not in (None, "sample"):
+                raise Undecodable(str(error)) from None
+            named = fields.get("run")
+            batcher.count_rejected(coerce.shorten(named) if named and isinstance(named, str) else run)
+            self._note_rejection(offset, str(error))
+
+    def add(self, arrivals: Iterable[Arrival]) -> None:
+        by_run: dict[str, list[Arrival]] = {}
+        for arrival in arrivals:
+            by_run.setdefault(arrival.batch.run, []).append(arrival)
+        overflow = by_run.pop(limits.OTHER, [])
+        for run, own in by_run.items():
+            if run in self._names or self._make_room(own[-1].time, keep=by_run):
+                self._run(run).add(own, self._reject)
+            else:
+                overflow += own
+        if overflow:
+            self._run(limits.OTHER).add(overflow, self._reject)
+
+    def expire(self, now: float) -> None:
+        """Close steps, and delete the runs that have been idle for as long as their steps are kept."""
+        for run in list(self._runs.values()):
+            if now - run.state.last_arrival >= self._config.history_seconds:
+                self._delete(run)
+            elif run.open:
+                run.close_steps(now)
+
+    def take_changes(self) -> list[Change]:
+        """What changed since the last call, the cursor aside."""
+        changes, self._deletions = self._deletions, []
+        for run in self._runs.values():
+            changes += run.take_changes()
+        return changes
+
+    def cursor_change(self, now: float) -> Change:
+        self.cursor.committed_at = now
+        return Change("state", Key("cursor"), encode_value(self.cursor))
+
+    def _run(self, name: str) -> RunFold:
+        if name not in self._runs:
+            names = self._names.setdefault(name, Names())
+            self._runs[name] = RunFold(name, names, self._config, self.cursor)
+        return self._runs[name]
+
+    def _make_room(self, now: float, keep: Mapping[str, object]) -> bool:
+        """At the cap, a run that has long been idle gives way, so that a flood of names does not shut out new runs."""
+        if len(self._names) < limits.MAX_RUNS:
+            return True
+        if now < self._full_until:
+            return False
+        idle = [
+            run
+            for run in self._runs.values()
+            if now - run.state.last_arrival >= _EVICTABLE_AFTER and run.run not in keep and run.run != limits.OTHER
+        ]
+        if not idle:
+            self._full_until = now + 60
+            return False
+        self._delete(min(idle, key=lambda run: run.state.last_arrival))
+        return True
+
+    def _delete(self, run: RunFold) -> None:
+        self._deletions += run.deletion()
+        del self._runs[run.run], self._names[run.run]
+
+    def _reject(self, offset: int, error: Undecodable) -> None:
+        self.cursor.rejected[error.reason] = self.cursor.rejected.get(error.reason, 0) + 1
+        self._note_rejection(offset, str(error))
+
+    def _note_rejection(self, offset: int, message: str) -> None:
+        self.cursor.rejections = [*self.cursor.rejections[1 - _REJECTIONS_KEPT :], (offset, message)]
