@@ -1,10 +1,14 @@
-"""A throwaway certificate authority, with one certificate for a loopback server and one for its client."""
+"""Throwaway certificates for loopback servers and their clients, and a trust store for Java."""
 
+import ssl
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
 import trustme
+from cryptography import x509
 from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.serialization import pkcs12
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,18 @@ def issue_certificates(directory: Path) -> Certificates:
     files.client_cert.write_bytes(client.cert_chain_pems[0].bytes())
     files.client_key.write_bytes(_pkcs8_key(client))
     return files
+
+
+def system_trust_store() -> bytes | None:
+    """The authorities that this system trusts, as a PKCS #12 store for Java, or None if Python cannot list them."""
+    authorities = ssl.create_default_context().get_ca_certs(binary_form=True)
+    if not authorities:
+        return None
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Some old roots have a serial number of zero.
+        certificates = [x509.load_der_x509_certificate(der) for der in authorities]
+    entries = [pkcs12.PKCS12Certificate(cert, b"%d" % index) for index, cert in enumerate(certificates)]
+    return pkcs12.serialize_java_truststore(entries, serialization.NoEncryption())
 
 
 def _pkcs8_key(certificate: trustme.LeafCert) -> bytes:

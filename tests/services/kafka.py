@@ -6,8 +6,8 @@ import secrets
 import signal
 from pathlib import Path
 
-from tests.services.certificates import issue_certificates
-from tests.services.install import Unavailable, cached, java_environment, program, run_installer
+from tests.services.certificates import issue_certificates, system_trust_store
+from tests.services.install import Unavailable, cache_dir, cached, java_environment, program, run_installer
 from tests.services.process import Process, free_port, tail, wait_until
 
 VERSION = "4.3.1"
@@ -176,6 +176,10 @@ def _download_jars(directory: Path) -> None:
     (directory / "pom.xml").write_text(POM)
     goal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
     options = ["--quiet", "--batch-mode", f"-DoutputDirectory={directory}"]
+    # A JDK from conda-forge knows only its own authorities, which is too few behind a company's proxy.
+    if program("java").is_relative_to(cache_dir()) and (store := system_trust_store()):
+        (directory / "trusted.p12").write_bytes(store)
+        options.append(f"-Djavax.net.ssl.trustStore={directory / 'trusted.p12'}")
     run_installer(program("mvn"), *options, goal, cwd=directory, env=java_environment())
 
 
