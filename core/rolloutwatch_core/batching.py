@@ -7,6 +7,7 @@ from zlib import crc32
 
 import msgspec
 
+from rolloutwatch_core import limits
 from rolloutwatch_core.error_text import split_error
 from rolloutwatch_core.events import AnyEvent, Entry
 from rolloutwatch_core.sample import DEFAULT_SPLIT, Sample
@@ -121,6 +122,8 @@ class Batcher:
             draft.size += len(_encode(entry))
         if draft.is_full():
             self._seal(run)
+        elif len(self._drafts) > limits.MAX_RUNS:
+            self.seal_all()
 
     def count_lost(self, run: str, reason: LossReason, samples: int) -> None:
         self._draft(run).lost[reason] += samples
@@ -133,9 +136,12 @@ class Batcher:
         batches, self._sealed = self._sealed, []
         return batches
 
-    def take_all(self) -> list[Batch]:
+    def seal_all(self) -> None:
         for run in list(self._drafts):
             self._seal(run)
+
+    def take_all(self) -> list[Batch]:
+        self.seal_all()
         return self.take_full()
 
     def _draft(self, run: str) -> _Draft:

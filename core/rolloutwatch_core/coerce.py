@@ -83,6 +83,8 @@ def score(value: Any) -> float | None:
 
 
 def amount(value: Any, most: float = limits.MAX_COUNT) -> float | None:
+    if isinstance(value, str) and value.startswith("P"):  # ISO 8601, which is also how `emit` captures a timedelta.
+        value = msgspec.convert(value, timedelta)
     if isinstance(value, timedelta):
         value = value.total_seconds()
     number = _number(value)

@@ -8,6 +8,7 @@ import msgspec
 from rolloutwatch_core import coerce, limits
 from rolloutwatch_core.sample import (
     DEFAULT_SPLIT,
+    KEYS,
     Count,
     Name,
     Rejected,
@@ -65,8 +66,14 @@ class Finish(Event, tag="finish"):
 AnyEvent = Start | Heartbeat | Phase | Finish
 Entry = Sample | AnyEvent
 
-_KINDS = ("start", "heartbeat", "phase", "finish")
+EVENT_KINDS = ("start", "heartbeat", "phase", "finish")
+_TELLING_KEYS = KEYS - {"time", "worker"} | {"event"}
 _NAMES = ("run", "attempt", "split", "source", "worker", "id", "name")
+
+
+def could_be_entry(fields: Mapping[str, Any]) -> bool:
+    """False for the likes of a JSON log line, which would otherwise count as a sample with no reward."""
+    return not _TELLING_KEYS.isdisjoint(fields) or KEYS.issuperset(fields)
 
 
 def parse_entry(fields: Mapping[str, Any]) -> Entry:
@@ -74,8 +81,8 @@ def parse_entry(fields: Mapping[str, Any]) -> Entry:
     kind = fields.get("event")
     if kind is None or kind == "sample":
         return parse_sample(fields)
-    if kind not in _KINDS:
-        raise Rejected(f"event must be one of {', '.join(_KINDS)}")
+    if kind not in EVENT_KINDS:
+        raise Rejected(f"event must be one of {', '.join(EVENT_KINDS)}")
     try:
         event: AnyEvent = msgspec.convert(_tidy(fields), AnyEvent, strict=False)
     except (ValueError, TypeError, AttributeError, msgspec.ValidationError) as error:

@@ -5,11 +5,15 @@ from typing import Any
 
 import msgspec
 
+from rolloutwatch_core import limits
+
 _decode = msgspec.json.Decoder().decode
 
 
 def parse_json(text: bytes) -> Any:
     """Raises ValueError with a short message that quotes none of the text."""
+    if len(text) > limits.MAX_JSON_VALUES and sum(map(text.count, b",[{")) > limits.MAX_JSON_VALUES:
+        raise ValueError(f"JSON with more than {limits.MAX_JSON_VALUES:,} values")
     try:
         try:
             return _decode(text)

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from rolloutwatch_core import coerce, limits, wire
 from rolloutwatch_core.batching import Batcher
 from rolloutwatch_core.config import FoldConfig
-from rolloutwatch_core.events import parse_entry
+from rolloutwatch_core.events import could_be_entry, parse_entry
 from rolloutwatch_core.json_object import parse_object
 from rolloutwatch_core.names import Names
 from rolloutwatch_core.records import Change, Cursor, Key, decode_value, encode_value
 from rolloutwatch_core.run_fold import Arrival, RunFold
-from rolloutwatch_core.sample import DEFAULT_RUN, KEYS, Rejected
+from rolloutwatch_core.sample import DEFAULT_RUN, Rejected
 from rolloutwatch_core.sequences import Sequences
 from rolloutwatch_core.wire import Undecodable
 
@@ -94,7 +94,7 @@ class Partition:
             fields = parse_object(value)
         except ValueError as error:
             raise Undecodable(str(error)) from None
-        if KEYS.isdisjoint(fields) and "event" not in fields:
+        if not could_be_entry(fields):
             raise Undecodable("a JSON object with no field of a sample")
         run = coerce.shorten(key.decode(errors="replace")) if key else DEFAULT_RUN
         try:

@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from rolloutwatch_core import limits
 from rolloutwatch_core.compression import compress, decompress, zstd
-from rolloutwatch_core.events import AnyEvent
+from rolloutwatch_core.events import AnyEvent, Heartbeat
 from rolloutwatch_core.sample import Count, Name, StepNumber
 
 MAGIC = b"\xc1W"
@@ -79,6 +79,12 @@ class Batch(msgspec.Struct, array_like=True, gc=False):
     @property
     def span(self) -> int:
         return len(self.ids) or 1
+
+    def without_heartbeats(self) -> "Batch":
+        """For a replay: its rollouts are not running now."""
+        return msgspec.structs.replace(
+            self, events=[event for event in self.events if not isinstance(event, Heartbeat)]
+        )
 
 
 _encode = msgspec.msgpack.Encoder().encode

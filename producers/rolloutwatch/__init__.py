@@ -1,0 +1,18 @@
+"""Report rollouts from a training run. No call here blocks on I/O without a timeout, or raises into training."""
+
+from rolloutwatch.client import emit, finish, flush, init, phase
+from rolloutwatch.in_process import step_metrics
+from rolloutwatch.rollouts import Rollout, rollout
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Rollout",
+    "emit",
+    "finish",
+    "flush",
+    "init",
+    "phase",
+    "rollout",
+    "step_metrics",
+]

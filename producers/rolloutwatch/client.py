@@ -1,0 +1,110 @@
+"""The calls that a trainer makes."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rolloutwatch.notices import never_raising
+from rolloutwatch.process import current
+from rolloutwatch_core.events import parse_entry
+from rolloutwatch_core.sample import fields_of
+
+_before_init: dict[str, str | None] = {}
+
+
+def init(
+    run: str | None = None,
+    *,
+    attempt: str | int | None = None,
+    brokers: str | None = None,
+    dir: str | os.PathLike[str] | None = None,
+    topic_prefix: str | None = None,
+    worker: str | None = None,
+    disabled: bool | None = None,
+) -> None:
+    """Optional: each argument stands in for its `ROLLOUTWATCH_*` variable.
+
+    The arguments go into the environment, so that child processes inherit them. A later call replaces them all.
+    """
+    with never_raising("init"):
+        for name, value in _before_init.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+        _before_init.clear()
+        arguments = {
+            "RUN": run,
+            "ATTEMPT": attempt,
+            "BROKERS": ",".join(brokers) if isinstance(brokers, list | tuple) else brokers,
+            "DIR": dir and os.path.abspath(dir),  # noqa: PTH100  Children may change directory.
+            "TOPIC_PREFIX": topic_prefix,
+            "WORKER": worker,
+            "DISABLED": disabled,
+        }
+        for suffix, argument in arguments.items():
+            if argument is not None:
+                name = f"ROLLOUTWATCH_{suffix}"
+                _before_init[name] = os.environ.get(name)
+                os.environ[name] = str(argument).replace("\0", "").encode(errors="backslashreplace").decode()
+        current.reload_settings()
+
+
+def emit(*samples: object, **fields: Any) -> None:
+    """Report one finished rollout, by the fields of docs/events.md. It never blocks and never raises.
+
+    Mappings or objects with those fields may be given too, a sample each; keywords then apply to all of them.
+    """
+    sender = current.active
+    if sender is None or samples:
+        _emit_slowly(samples, fields)
+        return
+    try:
+        sender.intake.put_sample(fields)
+    except Exception as error:
+        sender.intake.reject(sender.intake.run, error)
+
+
+def _emit_slowly(samples: tuple[object, ...], fields: dict[str, Any]) -> None:
+    with never_raising("emit"):
+        if (sender := current.sender()) is not None:
+            for sample in samples or ({},):
+                try:
+                    sender.intake.put_sample({**fields_of(sample), **fields})
+                except Exception as error:
+                    sender.intake.reject(sender.intake.run, error)
+            current.flush_if_unattended()
+
+
+@contextmanager
+def phase(name: str, timeout: float = 1800, *, run: str | None = None) -> Iterator[None]:
+    """Declare that no samples are expected inside the block, for `timeout` seconds at most."""
+    _put_event(event="phase", run=run, name=name, timeout=timeout, state="start")
+    try:
+        yield
+    finally:
+        _put_event(event="phase", run=run, name=name, timeout=timeout, state="end")
+
+
+def flush(timeout: float | None = 5.0) -> bool:
+    """Wait until all that was emitted is in Kafka or on disk.
+
+    False if that took too long, or if samples have been lost since the last flush.
+    """
+    with never_raising("flush"):
+        return current.flush(float("inf") if timeout is None else max(float(timeout), 0))
+    return False
+
+
+def finish(timeout: float | None = 5.0, *, run: str | None = None) -> bool:
+    """Say that the run ended on purpose, and flush. Call it from the driver only; a later sample reopens the run."""
+    _put_event(event="finish", run=run)
+    return flush(timeout)
+
+
+def _put_event(**fields: Any) -> None:
+    with never_raising(fields["event"]):
+        if (sender := current.sender()) is not None:
+            sender.intake.put(parse_entry({**fields, "time": time.time()}), always=True)

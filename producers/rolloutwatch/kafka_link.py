@@ -1,0 +1,99 @@
+"""A connection that sends records to the samples topic and waits for them. Importing this imports kafka-python."""
+
+import encodings.idna  # noqa: F401  Loaded now, so that a fork cannot catch the first connection half-way through it.
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from functools import lru_cache
+from typing import Any
+
+import kafka
+from kafka.partitioner.default import murmur2
+
+from rolloutwatch_core import limits
+from rolloutwatch_core.connection import DEFAULT_PARTITIONS, Connection, new_topic
+
+
+class Unreachable(Exception):
+    """Kafka did not take the records. Some may have arrived all the same."""
+
+
+class _Producer(kafka.KafkaProducer):  # type: ignore[misc]
+    """kafka-python closes a producer from an exit hook, which runs before ours, and from a forked child's finalizer.
+
+    Its `close` also raises when records are unsent, and leaves its thread running. So only `abandon` closes this one.
+    """
+
+    def close(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    def flush(self, timeout: float | None = None) -> None:
+        pass
+
+    def abandon(self) -> None:
+        super().close(timeout=0)
+
+
+@lru_cache(maxsize=limits.MAX_RUNS)
+def partition_of(run: str, partitions: int) -> int:
+    """As the Java client would choose."""
+    return int(murmur2(run.encode()) & 0x7FFFFFFF) % partitions
+
+
+class KafkaLink:
+    """Raises `Unreachable`, or `SettingError` from the constructor. After a failure, close it and make another."""
+
+    def __init__(self, connection: Connection, connect_seconds: float, send_seconds: float = 15) -> None:
+        self._connection = connection
+        self._send_seconds = send_seconds
+        options = connection.client_options() | {"bootstrap_timeout_ms": connect_seconds * 1000}
+        try:
+            self.partitions = _ensure_samples_topic(connection, options)
+            self._producer = _Producer(
+                **options,
+                client_id="rolloutwatch",
+                acks="all",
+                enable_idempotence=False,  # Sequence numbers do that, across connections too.
+                allow_auto_create_topics=False,
+                batch_size=256 * 1024,
+                max_request_size=2 * limits.MAX_BATCH_BYTES,
+                max_block_ms=connect_seconds * 1000,
+                request_timeout_ms=send_seconds * 500,
+                delivery_timeout_ms=send_seconds * 1000,
+                metrics_enabled=False,
+            )
+        except Exception as error:
+            raise self._unreachable(error) from error
+
+    def send(self, records: Iterable[tuple[str, bytes]], partitions: int) -> None:
+        """Each record with its run. Returns when Kafka has them all."""
+        topic = self._connection.samples
+        try:
+            receipts = [
+                self._producer.send(topic, record, run.encode(), partition=partition_of(run, partitions))
+                for run, record in records
+            ]
+            for receipt in receipts:
+                receipt.get(self._send_seconds + 1)
+        except Exception as error:
+            raise self._unreachable(error) from error
+
+    def close(self) -> None:
+        with suppress(Exception):
+            self._producer.abandon()
+
+    def _unreachable(self, error: Exception) -> Unreachable:
+        return Unreachable(self._connection.describe_failure(error))
+
+
+def _ensure_samples_topic(connection: Connection, options: dict[str, Any]) -> int:
+    """Its partition count. Workers may start before the stream app has ever run."""
+    with closing(kafka.KafkaAdminClient(**options, request_timeout_ms=10_000)) as admin:
+        [topic] = admin.describe_topics([connection.samples])
+        if not topic["partitions"]:
+            brokers = len(admin.describe_cluster()["brokers"])
+            wanted = new_topic(connection.topic_settings()[connection.samples], DEFAULT_PARTITIONS, brokers)
+            with suppress(kafka.errors.TopicAlreadyExistsError):
+                admin.create_topics({connection.samples: wanted})
+            admin.wait_for_topics([connection.samples])
+            [topic] = admin.describe_topics([connection.samples])
+        return len(topic["partitions"])

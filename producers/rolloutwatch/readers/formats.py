@@ -1,0 +1,14 @@
+"""Every format that we read."""
+
+from rolloutwatch.readers.base import Fields, Format
+from rolloutwatch.readers.samples import Samples
+from rolloutwatch.readers.tau2 import Tau2
+from rolloutwatch.readers.verifiers import VerifiersResults
+from rolloutwatch.readers.verl import Verl
+
+FORMATS: tuple[type[Format], ...] = (Tau2, VerifiersResults, Verl, Samples)
+"""Our own comes last: dumps share some of its keys."""
+
+
+def format_of(row: Fields) -> type[Format] | None:
+    return next((kind for kind in FORMATS if kind.recognises(row)), None)

@@ -1,0 +1,66 @@
+"""A worker's settings. They all come from the environment; `init` puts its arguments there."""
+
+import os
+import platform
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+from rolloutwatch.notices import warn_once
+from rolloutwatch_core.coerce import shorten
+from rolloutwatch_core.connection import Connection, is_on
+from rolloutwatch_core.sample import DEFAULT_RUN
+
+DEFAULT_DIR = "rolloutwatch-logs"
+
+
+class Destination(msgspec.Struct, frozen=True):
+    directory: Path
+    brokers: str | None
+    topic_prefix: str | None
+    spool_bytes: int
+    file_mode: int
+    error_messages: bool
+
+    def connection(self) -> Connection | None:
+        return Connection(self.brokers, self.topic_prefix, os.environ) if self.brokers else None
+
+
+class Settings(msgspec.Struct, frozen=True):
+    run: str
+    attempt: str | None
+    worker: str
+    disabled: bool
+    destination: Destination
+
+    @classmethod
+    def from_environment(cls) -> "Settings":
+        """A wrong setting is reported and replaced by its default: it must not stop training."""
+        given = {
+            name.removeprefix("ROLLOUTWATCH_"): value.strip()
+            for name, value in os.environ.items()
+            if name.startswith("ROLLOUTWATCH_") and value.strip()
+        }
+        return cls(
+            run=shorten(given.get("RUN", DEFAULT_RUN)),
+            attempt=shorten(given.get("ATTEMPT", "")) or None,
+            worker=shorten(given.get("WORKER") or f"{platform.node()}:{os.getpid()}"),
+            disabled=is_on(given.get("DISABLED")),
+            destination=Destination(
+                directory=Path(given.get("DIR", DEFAULT_DIR)).expanduser().absolute(),
+                brokers=given.get("BROKERS"),
+                topic_prefix=given.get("TOPIC_PREFIX"),
+                spool_bytes=_integer(given, "SPOOL_BYTES", 256 * 2**20),
+                file_mode=_integer(given, "FILE_MODE", 0o600, base=8) & 0o666,
+                error_messages=is_on(given.get("ERROR_MESSAGES"), default=True),
+            ),
+        )
+
+
+def _integer(given: Mapping[str, str], name: str, default: int, base: int = 10) -> int:
+    try:
+        return max(int(given[name], base), 0) if name in given else default
+    except ValueError:
+        warn_once(name, f"ROLLOUTWATCH_{name} is not a whole number in base {base}, so the default applies")
+        return default
