@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test test-slow lint lock
+.PHONY: setup demo test test-slow test-frameworks test-frameworks-ci lint lock
 
 setup: .venv/.installed
 
@@ -15,10 +15,18 @@ demo: setup
 	$(BIN)/rolloutwatch demo
 
 test: setup
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest -m "not slow and not frameworks"
 
 test-slow: setup
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m "slow and not frameworks"
+
+# Each framework is installed on first use, into a cached venv of its own.
+test-frameworks: setup
+	$(BIN)/pytest -m frameworks
+
+# Those that need no torch.
+test-frameworks-ci: setup
+	$(BIN)/pytest -m frameworks $(addprefix tests/frameworks/test_,agent_lightning.py art.py verifiers.py)
 
 lint: setup
 	$(BIN)/ruff check .

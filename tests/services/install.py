@@ -27,6 +27,7 @@ CONDA_PACKAGES = {
     "kubectl": ["kubernetes-client=1.34.3"],
     "etcd": ["etcd=3.4.16"],
     "docker-compose": ["docker-compose=5.5.1"],
+    "python3.12": ["python=3.12"],
 }
 # The packages that may hold each program: later releases ship promtool on its own.
 DEBIAN_PACKAGES = {
@@ -90,7 +91,7 @@ def program(name: str) -> Path:
     if found and (name != "java" or _java_version(found) >= OLDEST_JAVA):
         return found
     reasons = [f"found no usable {name} on PATH"]
-    for packages, install in (DEBIAN_PACKAGES, _from_debian), (CONDA_PACKAGES, _from_conda_forge):
+    for packages, install in (DEBIAN_PACKAGES, _from_debian), (CONDA_PACKAGES, from_conda_forge):
         if name in packages:
             try:
                 return install(name)
@@ -148,7 +149,7 @@ def _relocate_alertmanager(binary: Path) -> None:
     binary.write_bytes(binary.read_bytes().replace(absolute, relative))
 
 
-def _from_conda_forge(name: str) -> Path:
+def from_conda_forge(name: str) -> Path:
     specs = CONDA_PACKAGES[name]
     entry = "conda-" + specs[0].replace("=", "-")
 
