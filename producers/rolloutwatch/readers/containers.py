@@ -3,11 +3,12 @@
 import re
 from pathlib import Path
 
-from rolloutwatch.readers.base import Container, Unrecognised
+from rolloutwatch.readers.base import Container, Unreadable, Unrecognised
 from rolloutwatch.readers.json_document import JsonDocument
 from rolloutwatch.readers.json_lines import JsonLines
 from rolloutwatch.readers.opening import open_text
 from rolloutwatch.readers.tables import Csv, Parquet, find_header
+from rolloutwatch.readers.torch_file import TorchFile, holds_rollouts
 
 _HEAD_BYTES = 65_536
 _DOCUMENT = re.compile(rb"\s*(\[\s*[{\]]|\{[ \t]*[\r\n])")
@@ -21,6 +22,12 @@ def container_of(path: Path) -> Container:
         return Parquet(path)
     if not head.strip() and len(head) < _HEAD_BYTES:
         raise Unrecognised("the file is empty")
+    if holds_rollouts(head):
+        if not is_plain:
+            raise Unreadable("a compressed .pt dump: unpack it first")
+        return TorchFile(path)
+    if path.name.lower().endswith((".pt", ".pt.gz", ".pt.zst")):
+        raise Unrecognised("not a rollout dump of slime or Relax, so it was not loaded")
     is_one_line = head.lstrip().startswith(b"{") and b"\n" not in head.strip()
     if _DOCUMENT.match(head) or (is_one_line and (".json" in path.suffixes or b'"simulations"' in head)):
         return JsonDocument(path)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rolloutwatch import local_log
 from rolloutwatch.readers.formats import FORMATS
 
-_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", local_log.SUFFIX)
+_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".pt", local_log.SUFFIX)
 _SKIPPED_FOLDERS = frozenset({".git", ".ipynb_checkpoints", ".venv", "__pycache__", "node_modules", "wandb"})
 _SIDECARS = frozenset(name for kind in FORMATS for name in kind.sidecars)
 
@@ -39,7 +39,7 @@ def _walk(folder: Path) -> Iterator[Found]:
         for name in names:
             bare = name.lower().removesuffix(".gz").removesuffix(".zst")
             if bare.endswith(_SUFFIXES) and name not in _SIDECARS and not name.startswith("."):
-                yield Found(Path(parent, name), expected=not bare.endswith(".json"))
+                yield Found(Path(parent, name), expected=not bare.endswith((".json", ".pt")))
     for error in unlisted:
         yield Found(Path(error.filename), expected=True)
 

@@ -1,12 +1,15 @@
 """Every format that we read."""
 
 from rolloutwatch.readers.base import Fields, Format
+from rolloutwatch.readers.debug_dumps import DebugDump
+from rolloutwatch.readers.relax import RelaxResults
 from rolloutwatch.readers.samples import Samples
 from rolloutwatch.readers.tau2 import Tau2
+from rolloutwatch.readers.trl import TrlCompletions
 from rolloutwatch.readers.verifiers import VerifiersResults
 from rolloutwatch.readers.verl import Verl
 
-FORMATS: tuple[type[Format], ...] = (Tau2, VerifiersResults, Verl, Samples)
+FORMATS: tuple[type[Format], ...] = (Tau2, DebugDump, RelaxResults, TrlCompletions, VerifiersResults, Verl, Samples)
 """Our own comes last: dumps share some of its keys."""
 
 

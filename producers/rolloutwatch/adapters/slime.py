@@ -1,0 +1,16 @@
+"""slime: `--rollout-sample-hook-path rolloutwatch.adapters.slime.on_sample`. See docs/frameworks/slime.md."""
+
+from rolloutwatch.adapters.slime_hooks import Framework, Hooks
+from rolloutwatch.adapters.slime_samples import slime_fields
+
+_hooks = Hooks(Framework("slime", __name__, "slime.rollout.sglang_rollout", slime_fields, keeps_surplus=False))
+
+on_sample = _hooks.on_sample
+log_rollout = _hooks.log_rollout
+log_eval = _hooks.log_eval
+generate = _hooks.generate
+watched = _hooks.watched
+
+# slime loads these by name, once a hook on samples has put them in the place of the user's log hooks.
+log_rollout_then_theirs = _hooks.log_rollout_then_theirs
+log_eval_then_theirs = _hooks.log_eval_then_theirs
