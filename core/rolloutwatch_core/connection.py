@@ -25,6 +25,10 @@ class SettingError(ValueError):
     """A setting is wrong. The message names it, and never shows a secret."""
 
 
+class Unreachable(Exception):
+    """Kafka did not do what was asked. Records that were being sent may have arrived all the same."""
+
+
 def read_secret(environ: Mapping[str, str], variable: str) -> str | None:
     """From the variable, or from the file that `<variable>_FILE` names."""
     path = environ.get(f"{variable}_FILE")
@@ -75,6 +79,8 @@ class Connection:
     def describe_failure(self, error: BaseException) -> str:
         """One sentence on why a client failed, safe to log."""
         detail = " ".join(str(error).split()) or type(error).__name__
+        if "Unable to bootstrap" in detail:  # All that kafka-python says, whatever the cause.
+            detail = "no broker answered or let us in; `rolloutwatch doctor` says why"
         return (
             f"cannot use Kafka at {self.brokers} over {self.protocol()}: {scrub(detail)[: limits.MAX_MESSAGE_LENGTH]}"
         )

@@ -18,6 +18,9 @@ from rolloutwatch_core.sample import DEFAULT_RUN, Rejected
 from rolloutwatch_core.sequences import Sequences
 from rolloutwatch_core.wire import Undecodable
 
+PROBE_RUN = "rolloutwatch-doctor"
+"""Its records move the cursor and leave no other trace."""
+
 _SAMPLES_PER_FOLD = 32_768
 _BYTES_PER_FOLD = 8 * 2**20
 """These bound the memory of one fold, however well the records compressed."""
@@ -110,6 +113,7 @@ class Partition:
         by_run: dict[str, list[Arrival]] = {}
         for arrival in arrivals:
             by_run.setdefault(arrival.batch.run, []).append(arrival)
+        by_run.pop(PROBE_RUN, None)
         overflow = by_run.pop(limits.OTHER, [])
         for run, own in by_run.items():
             if run in self._names or self._make_room(own[-1].time, keep=by_run):

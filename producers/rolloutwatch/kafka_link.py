@@ -10,11 +10,7 @@ import kafka
 from kafka.partitioner.default import murmur2
 
 from rolloutwatch_core import limits
-from rolloutwatch_core.connection import DEFAULT_PARTITIONS, Connection, new_topic
-
-
-class Unreachable(Exception):
-    """Kafka did not take the records. Some may have arrived all the same."""
+from rolloutwatch_core.connection import DEFAULT_PARTITIONS, Connection, Unreachable, new_topic
 
 
 class _Producer(kafka.KafkaProducer):  # type: ignore[misc]

@@ -1,0 +1,25 @@
+"""What a stream worker is told."""
+
+from dataclasses import dataclass
+
+from rolloutwatch_core.config import FoldConfig
+from rolloutwatch_core.connection import Connection
+
+PATIENCE = 30.0
+"""Seconds to wait for any one request: aiokafka retries some for ever."""
+
+
+@dataclass(frozen=True)
+class StreamOptions:
+    connection: Connection
+    fold: FoldConfig
+    partitions: int | None = None
+    """At least this many. None leaves existing topics as they are."""
+    replication: int | None = None
+    session_seconds: float = 10
+    """How long a dead worker keeps its partitions."""
+    stuck_seconds: float = 120
+    """How long a position may stand still, with lag, before the worker is no longer live."""
+    error_messages: bool = True
+    host: str = "127.0.0.1"
+    port: int | None = None
