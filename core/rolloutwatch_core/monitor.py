@@ -72,6 +72,17 @@ class Monitor:
         with self._board_lock:
             return dict(self._board.cursors)
 
+    def rejections(self) -> list[Rejection]:
+        """Some of what could not be counted: a feed's first, and each partition's latest."""
+        return [
+            *self.status.rejections,
+            *(
+                Rejection(f"partition {partition}", offset, reason)
+                for partition, cursor in sorted(self.cursors().items())
+                for offset, reason in cursor.rejections
+            ),
+        ]
+
     def views(self) -> list[RunView]:
         with self._board_lock:
             views = [view for name in self._board.run_names() if (view := self._board.view(name))]
