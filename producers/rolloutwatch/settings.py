@@ -14,6 +14,15 @@ from rolloutwatch_core.sample import DEFAULT_RUN
 
 DEFAULT_DIR = "rolloutwatch-logs"
 
+_PLAIN = """ATTEMPT BROKERS CONFIG DIR DISABLED ERROR_MESSAGES FILE_MODE RUN SASL_MECHANISM SECURITY_PROTOCOL SPOOL_BYTES
+TLS_CA_FILE TLS_CERT_FILE TLS_KEY_FILE TOPIC_PREFIX URL WORKER"""
+_SECRET = "SASL_PASSWORD SASL_USERNAME TLS_KEY_PASSWORD TOKEN"
+VARIABLES = frozenset(
+    [f"ROLLOUTWATCH_{name}" for name in _PLAIN.split()]
+    + [f"ROLLOUTWATCH_{name}{suffix}" for name in _SECRET.split() for suffix in ("", "_FILE")]
+)
+"""Every variable that a worker or a command reads."""
+
 
 class Destination(msgspec.Struct, frozen=True):
     directory: Path

@@ -136,3 +136,21 @@ def _recognise(container: Container) -> tuple[type[Format], Fields]:
 
 def describe_failure(error: Unreadable | OSError) -> str:
     return (error.strerror or str(error)).lower() if isinstance(error, OSError) else str(error)
+
+
+def why_never_readable(path: Path) -> Rejection | None:
+    """For a path to follow. A file that is empty, or has less than a line so far, may yet become readable."""
+    try:
+        if not path.is_dir():
+            FileReader(path, None, lambda _: None, error_messages=False)
+    except OSError as error:
+        return Rejection(str(path), None, describe_failure(error))
+    except Unreadable as error:
+        if not path.is_file() or _has_a_line(path):
+            return Rejection(str(path), None, describe_failure(error))
+    return None
+
+
+def _has_a_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"\n" in file.read(_CHECKED_BYTES).lstrip()

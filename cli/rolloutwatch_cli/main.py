@@ -1,0 +1,41 @@
+"""The `rolloutwatch` command. Commands import Kafka's clients and the servers only when they need them."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from rolloutwatch import __version__
+from rolloutwatch_cli import demo, doctor, publish, report, serve, stream
+from rolloutwatch_cli.console import Failure, complain
+from rolloutwatch_core.connection import SettingError, Unreachable
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+for command in report.report, serve.serve, stream.stream, publish.publish, doctor.doctor, demo.demo:
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"rolloutwatch {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """A streaming monitor for agentic reinforcement learning."""
+
+
+def main() -> None:
+    # Nothing here multiplies matrices, and a thread for each core of a GPU node is slow to start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for output in sys.stdout, sys.stderr:
+        output.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
+    try:
+        app(prog_name="rolloutwatch")
+    except (Failure, SettingError, Unreachable) as error:
+        complain(str(error))
+        sys.exit(2)

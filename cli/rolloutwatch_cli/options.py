@@ -1,0 +1,70 @@
+"""Options that several commands take."""
+
+import os
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rolloutwatch.settings import Settings
+from rolloutwatch_cli.console import Failure
+from rolloutwatch_core.config import Config, ConfigError, parse_config
+from rolloutwatch_core.connection import Connection
+
+DEFAULT_PORT = 9847
+LOOPBACK = "127.0.0.1"
+
+
+class Level(str, Enum):
+    debug = "debug"
+    info = "info"
+    warning = "warning"
+
+
+Paths = Annotated[
+    list[Path] | None,
+    typer.Argument(help="Files or folders: samples, the local log, dumps. Default: the local log.", readable=False),
+]
+Brokers = Annotated[str | None, typer.Option(envvar="ROLLOUTWATCH_BROKERS", help="Kafka, as host:port,host:port.")]
+TopicPrefix = Annotated[
+    str | None,
+    typer.Option(envvar="ROLLOUTWATCH_TOPIC_PREFIX", help="Starts the topics' names. Default: rolloutwatch."),
+]
+ConfigFile = Annotated[
+    Path | None, typer.Option("--config", envvar="ROLLOUTWATCH_CONFIG", help="Thresholds and settings, in TOML.")
+]
+Run = Annotated[
+    str | None,
+    typer.Option(envvar="ROLLOUTWATCH_RUN", help="The run of samples that name none. Default: their file's folder."),
+]
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+LogLevel = Annotated[Level, typer.Option(help="At debug, Kafka's clients log too.")]
+
+
+def load_config(path: Path | None) -> Config:
+    if path is None:
+        return Config()
+    try:
+        return parse_config(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise Failure(f"cannot read {path}: {error.strerror}") from None
+    except (ConfigError, UnicodeError) as error:
+        raise Failure(f"{path}: {error}") from None
+
+
+def connection_to(brokers: str | None, topic_prefix: str | None) -> Connection:
+    """Raises `SettingError` now, rather than at the first attempt to connect."""
+    if not brokers:
+        raise Failure("say where Kafka is, with --brokers or ROLLOUTWATCH_BROKERS")
+    connection = Connection(brokers, topic_prefix, os.environ)
+    connection.client_options()
+    return connection
+
+
+def paths_or_local_log(paths: list[Path] | None) -> list[Path]:
+    return paths or [Settings.from_environment().destination.directory]
+
+
+def keeps_error_messages() -> bool:
+    return Settings.from_environment().destination.error_messages
