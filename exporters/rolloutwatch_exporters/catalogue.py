@@ -71,6 +71,7 @@ class Metric(Enum):
     READY = "gauge", (), "1 once this exporter has caught up. Until then it exports no runs."
     FEED_UP = "gauge", (), "1 while this exporter can read Kafka, or its files."
     LAG_RECORDS = "gauge", ("partition",), "Records in the samples topic that are not yet counted."
+    COMMITTED_OFFSET = "gauge", ("partition",), "The offset in the samples topic up to which all is counted."
     LAST_COMMIT_TIMESTAMP_SECONDS = "gauge", ("partition",), "When the stream app last committed; 0 if never."
     RECORDS_REJECTED_TOTAL = "counter", ("reason",), "Records, lines and files that could not be decoded."
     RECORDS_EXPIRED_TOTAL = "counter", (), "Records that retention removed before they were counted."

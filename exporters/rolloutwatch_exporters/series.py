@@ -131,6 +131,7 @@ def pipeline_series(status: FeedStatus, cursors: Mapping[str, Cursor]) -> Iterat
         for partition, end in status.end_offsets.items():
             cursor = cursors.get(partition, Cursor())
             yield Metric.LAG_RECORDS, (partition,), max(end - cursor.offset, 0)
+            yield Metric.COMMITTED_OFFSET, (partition,), cursor.offset
             yield Metric.LAST_COMMIT_TIMESTAMP_SECONDS, (partition,), cursor.committed_at
         yield Metric.RECORDS_EXPIRED_TOTAL, (), sum(cursor.expired for cursor in cursors.values())
         yield Metric.TOPIC_RECREATIONS_TOTAL, (), sum(cursor.recreations for cursor in cursors.values())

@@ -1,0 +1,1 @@
+../../helm/rolloutwatch/files/rules.yaml
