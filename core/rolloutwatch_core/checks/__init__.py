@@ -1,17 +1,10 @@
-"""The checks: pure functions of a run's summaries and a clock."""
+"""The checks: pure functions of a run's summaries and a clock. docs/checks.md describes them.
 
-from rolloutwatch_core.config import Config
-from rolloutwatch_core.findings import Diagnosis
-from rolloutwatch_core.views import RunView
+`rules/` says what each check counts and how much is too much. A `Watch` pools steps until a rule has its evidence, a
+`Track` decides whether a source or the whole split is to blame, and a `Replay` feeds them only the steps that changed.
+"""
 
+from rolloutwatch_core.checks.catalogue import CATALOGUE, Check
+from rolloutwatch_core.checks.diagnoser import Diagnoser
 
-class Diagnoser:
-    """Judges one run, again and again as it grows. What it remembers only saves time."""
-
-    def __init__(self, run: str, config: Config) -> None:
-        self._run = run
-        self._config = config
-
-    def diagnose(self, view: RunView, now: float | None) -> Diagnosis:
-        """`now` is the wall clock of a live monitor. None is for `report`: every step is over."""
-        return Diagnosis()
+__all__ = ["CATALOGUE", "Check", "Diagnoser"]

@@ -1,0 +1,97 @@
+"""One step as the rules read it: a reading for each source, with the counts that several rules want."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+
+from rolloutwatch_core.checks.progress import Progress
+from rolloutwatch_core.stats import Stats
+from rolloutwatch_core.stop_classes import StopClasses
+from rolloutwatch_core.summary import UNKNOWN_REASON, Outcome, Slice, Summary
+
+
+class Kinds(NamedTuple):
+    """Whether an outcome is of each kind or, summed, how many samples are. A cancelled rollout has not failed."""
+
+    errors: int = 0
+    missing: int = 0
+    empty: int = 0
+    truncated: int = 0
+    capped: int = 0
+    dropped: int = 0
+    repetitive: int = 0
+    cancelled: int = 0
+    with_reason: int = 0
+
+
+Classifier = Callable[[Outcome], Kinds]
+
+
+@lru_cache(maxsize=8)
+def classifier(classes: StopClasses) -> Classifier:
+    @lru_cache(maxsize=4096)
+    def classify(outcome: Outcome) -> Kinds:
+        cancelled = classes.is_cancelled(outcome.stop_reason) or classes.is_cancelled(outcome.error_type)
+        return Kinds(
+            errors=bool(outcome.error_type) and not cancelled,
+            missing=outcome.missing and not cancelled,
+            empty=outcome.empty and not cancelled,
+            truncated=classes.is_length(outcome.stop_reason),
+            capped=classes.is_turn_limit(outcome.stop_reason),
+            dropped=outcome.dropped,
+            repetitive=outcome.repetitive,
+            cancelled=cancelled,
+            with_reason=outcome.stop_reason != UNKNOWN_REASON,
+        )
+
+    return classify
+
+
+class Reading(msgspec.Struct, frozen=True, gc=False):
+    source: str
+    part: Slice
+    kinds: Kinds
+    size: int
+    """What its counts are divided by: its samples, and its likely part of those still to come."""
+    group_size: float
+    """0 without groups."""
+    sheet: "Sheet"
+
+
+class Sheet(msgspec.Struct, frozen=True, gc=False):
+    """What the readings of one step share."""
+
+    position: int
+    step: int
+    summary: Summary
+    progress: Progress
+    rewards: Stats
+    """Of the split so far, this step included."""
+    first_step: int
+    """Of this attempt."""
+
+
+def readings_of(sheet: Sheet, classify: Classifier, previous_sizes: dict[str, int]) -> list[Reading]:
+    pending = sheet.progress.size - sheet.summary.samples
+    readings = []
+    for source, part in sorted(sheet.summary.sources.items()):
+        if not part.samples:
+            continue
+        size = part.samples
+        if pending > 0:
+            likely = part.started or (previous_sizes.get(source) if len(previous_sizes) > 1 else None) or size + pending
+            size = max(size, min(likely, size + pending))
+        group_size = part.groups.members / part.groups.seen if part.groups.seen else 0.0
+        readings.append(Reading(source, part, _kinds(part, classify), size, group_size, sheet))
+    return readings
+
+
+def _kinds(part: Slice, classify: Classifier) -> Kinds:
+    sums = [0] * len(Kinds._fields)
+    for outcome, tally in part.outcomes.items():
+        for place, is_of_kind in enumerate(classify(outcome)):
+            if is_of_kind:
+                sums[place] += tally.samples
+    return Kinds(*sums)

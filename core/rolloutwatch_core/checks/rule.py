@@ -1,0 +1,176 @@
+"""What a rule must say: what to count in a step, how much is too much, and how to put it in words.
+
+A check is one rule or a few. Pooling, baselines, sources and recovery are the same for all, and are not their concern.
+"""
+
+from typing import Any, ClassVar, Generic, TypeVar
+
+import msgspec
+
+from rolloutwatch_core.checks.counts import NOTHING, STRONG, Counts, evidence_above, evidence_between
+from rolloutwatch_core.checks.evidence import Evidence
+from rolloutwatch_core.checks.reading import Classifier, Reading
+from rolloutwatch_core.config import CheckConfig
+from rolloutwatch_core.findings import Severity
+from rolloutwatch_core.stats import Stats
+from rolloutwatch_core.summary import Outcome, Tally, first_examples
+
+Settings = TypeVar("Settings", bound=CheckConfig)
+
+ROUNDING = 1e-9
+UNGROUPED_CLUMP = 8
+"""How many rollouts may share a prompt when a run sends no groups."""
+
+
+class Measure(msgspec.Struct, frozen=True, gc=False):
+    count: float
+    total: float
+    groups: float
+    """How many groups the counted ones fall in."""
+    clump: float = 1.0
+    """How many are presumed to come together, until the baseline shows otherwise."""
+    chance: float | None = None
+    """The share to expect, for a rule that knows better than the baseline."""
+
+
+class Bar(msgspec.Struct, frozen=True, gc=False):
+    """Cleared by a share that reaches `level` and is surely above `usual`."""
+
+    level: float
+    usual: float
+    relative: bool = False
+    """`usual` is the baseline, which is itself uncertain."""
+    evidence: float = STRONG
+    margin: float = 0.0
+    """The evidence needed that the share is above `level` itself."""
+
+    def cleared_by(self, counts: Counts, dispersion: float, baseline_total: float) -> bool:
+        if counts.share < self.level - ROUNDING or evidence_above(counts, self.level) < self.margin:
+            return False
+        if self.relative:
+            evidence = evidence_between(counts, Counts(self.usual * baseline_total, baseline_total))
+        else:
+            evidence = evidence_above(counts, self.usual)
+        return evidence >= self.evidence * dispersion
+
+
+class Episode(msgspec.Struct, frozen=True, gc=False):
+    """A stretch of steps in which a rule held."""
+
+    first_step: int
+    raised_at_step: int
+    last_step: int
+    start: int
+    end: int
+    """The positions of its first and last steps in the split."""
+    severity: Severity
+    counts: Counts
+    base: float | None
+    """The baseline when it began."""
+    evidence: Evidence
+    calm: Counts = NOTHING
+    """The steps since its last."""
+    explained_by: str | None = None
+    unexplained_steps: int = 0
+
+
+class Rule(Generic[Settings]):
+    check: ClassVar[str]
+    training_only: ClassVar[bool] = False
+    needs_whole_steps: ClassVar[bool] = False
+    remembers: ClassVar[bool] = False
+    learns_always: ClassVar[bool] = False
+    """It remembers suspect steps too."""
+    clump_is_measured: ClassVar[bool] = False
+    """No baseline can show its clumps to be smaller."""
+    causes: ClassVar[tuple[str, ...]] = ()
+    """The checks that may explain it."""
+    consequence: ClassVar[str] = ""
+    """What the finding that explains it calls it."""
+    spoils_training: ClassVar[bool] = False
+    """A step in which every rollout is affected teaches nothing."""
+    wastes: ClassVar[bool] = False
+    """The work that went into its affected rollouts is lost."""
+
+    min_total = 0
+    min_groups = 2
+    """One prompt whose whole group fails is no incident."""
+    min_steps = 1
+
+    def __init__(self, settings: Settings, classify: Classifier) -> None:
+        self.settings = settings
+        self.classify = classify
+
+    def measure(self, reading: Reading, memory: Any) -> Measure | None:
+        """None when the step says nothing either way."""
+        raise NotImplementedError
+
+    def bars(self, base: float | None) -> tuple[Bar, ...]:
+        """It fires when any is cleared. `base` is None until there is a baseline."""
+        raise NotImplementedError
+
+    def describe(self, episode: Episode) -> str:
+        """What happened, to follow "Steps 3–9: "."""
+        raise NotImplementedError
+
+    def remember(self, memory: Any, reading: Reading) -> Any:
+        """What `measure` needs to know of a source's healthy past. It begins as None, and is never changed in place."""
+        return None
+
+    def is_outright(self, step: Counts) -> bool:
+        """Whether this one entire step is critical, with no more evidence."""
+        return False
+
+    def is_critical(self, counts: Counts, base: float | None, evidence: Evidence) -> bool:
+        return False
+
+    def is_excused(self, evidence: Evidence) -> bool:
+        """Whether the change is a healthy one after all."""
+        return False
+
+    def accept(self, memory: Any) -> Any:
+        """The memory to go on with after a change was excused."""
+        return memory
+
+    def follows_from(self, cause: str, episode: Episode) -> bool:
+        evidence = episode.evidence
+        return 3 * (evidence.raised if cause == "rollout_errors" else evidence.empty) >= evidence.affected
+
+    def affected(self, outcome: Outcome, tally: Tally, reading: Reading) -> int:
+        """How many of these samples the finding is about."""
+        return 0 if self.classify(outcome).cancelled else tally.samples
+
+    def name_of(self, outcome: Outcome) -> str:
+        return ""
+
+    def figures(self, reading: Reading, memory: Any) -> dict[str, Stats]:
+        return {}
+
+    def gather(self, reading: Reading, memory: Any) -> Evidence:
+        affected = raised = empty = tokens = 0
+        seconds = 0.0
+        names: dict[str, int] = {}
+        examples: dict[str, list[Any]] = {}
+        for outcome, tally in reading.part.outcomes.items():
+            if count := self.affected(outcome, tally, reading):
+                name = self.name_of(outcome)
+                affected += count
+                raised += count if outcome.error_type else 0
+                empty += count if outcome.empty else 0
+                tokens += tally.tokens * count // tally.samples
+                seconds += tally.seconds * count / tally.samples
+                names[name] = names.get(name, 0) + count
+                # Only `suspect_success` takes part of a tally: the part with the highest reward.
+                fitting = [one for one in tally.examples if count == tally.samples or one.reward == tally.reward.high]
+                examples[name] = first_examples(examples.get(name, []) + fitting)
+        figures = self.figures(reading, memory)
+        return Evidence(
+            reading.part.samples, affected, raised, empty, tokens, seconds, names, examples, figures=figures
+        )
+
+
+def by_prompt(count: int, reading: Reading, together: float = 0.5) -> Measure:
+    """For what the prompt partly decides: `together` is the presumed correlation between siblings."""
+    size = reading.group_size
+    clump = 1 + ((size or UNGROUPED_CLUMP / 2) - 1) * together
+    return Measure(count, reading.size, count / (size or UNGROUPED_CLUMP), clump)

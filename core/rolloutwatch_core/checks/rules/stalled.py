@@ -1,0 +1,123 @@
+"""`stalled`: no sample for ten minutes, and for three times the run's longest normal gap."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+from rolloutwatch_core import limits
+from rolloutwatch_core.checks.activity import Activity, Stretch, united
+from rolloutwatch_core.checks.catalogue import CATALOGUE
+from rolloutwatch_core.checks.wording import plural, span
+from rolloutwatch_core.config import ClockConfig
+from rolloutwatch_core.findings import Finding
+from rolloutwatch_core.run_state import Moment, PhaseMark, RunState
+
+_SETTLING_STEPS = 3
+"""Any gap among a run's first steps is normal: there is nothing yet to compare it with."""
+
+
+class Gap(NamedTuple):
+    seconds: float
+    before: Stretch
+    after: Stretch
+
+
+class Rhythm(NamedTuple):
+    normal_gap: float
+    stalls: list[Finding]
+    """Those that are over."""
+
+
+def rhythm_of(state: RunState, activities: list[Activity], settings: ClockConfig) -> Rhythm:
+    stretches = united([stretch for activity in activities for stretch in activity.stretches], settings)
+    gaps = [Gap(60 * (after.first_minute - before.last_minute), before, after) for before, after in pairwise(stretches)]
+    declared = _declared(state) if gaps else []
+    gaps = sorted(gap for gap in gaps if not _is_excused(gap, state, declared, settings))
+    stalls = []
+    while gaps and gaps[-1].before.last_step >= stretches[0].first_step + _SETTLING_STEPS:
+        longest, normal = gaps[-1], gaps[-2].seconds if len(gaps) > 1 else 0
+        if longest.seconds <= max(settings.seconds + 60, settings.factor * normal):
+            break
+        message = f"No sample came for {span(longest.seconds)} after step {longest.before.last_step}."
+        stalls.append(_finding(gaps.pop().before.last_step, message, active=False))
+    # Arrivals differ from one reading of a file to the next, so they leave nothing in the record.
+    untimed = any(activity.untimed for activity in activities)
+    return Rhythm(gaps[-1].seconds if gaps else 0, [] if untimed else stalls)
+
+
+def stalled_now(
+    state: RunState, step: int, latest: float, normal_gap: float, settings: ClockConfig, now: float | None
+) -> list[Finding]:
+    """`latest` is the last time that a sample stated. Live, every moment is an arrival; in a report, an event's time."""
+    present = state.last_event_time if now is None else now
+    if state.last_sample is None or present is None or state.finished:
+        return []
+
+    def when(moment: Moment) -> float:
+        return moment.time if now is None else moment.arrival
+
+    last_sample = since = max(state.last_sample.time, latest) if now is None else state.last_sample.arrival
+    overdue = ""
+    for start, end in _phases(state):
+        if end is not None:
+            since = max(since, when(end.at))
+        elif present < when(start.at) + start.phase.timeout:
+            return []
+        elif when(start.at) + start.phase.timeout > last_sample:
+            overdue = f" The phase {start.phase.name} has outlasted its {span(start.phase.timeout)}."
+    if present - since <= max(settings.seconds, settings.factor * normal_gap):
+        return []
+    message = f"No sample for {span(present - last_sample)}, since step {step}"
+    message += f"; the longest normal gap is {span(normal_gap)}." if normal_gap else "."
+    if now is not None and (pulses := state.live_pulses(now)):
+        running = sum(pulse.heartbeat.running for pulse in pulses)
+        message += (
+            f" Heartbeats still come from {plural(len(pulses), 'worker')}, with {plural(running, 'rollout')} in flight."
+        )
+    return [_finding(step, message + overdue, active=True)]
+
+
+def _phases(state: RunState) -> list[tuple[PhaseMark, PhaseMark | None]]:
+    """Each start, with its end if that has come."""
+    phases: list[tuple[PhaseMark, PhaseMark | None]] = []
+    begun: dict[tuple[str, str], list[PhaseMark]] = {}
+    for mark in state.phases:
+        starts = begun.setdefault((mark.producer, mark.phase.name), [])
+        if mark.phase.state == "start":
+            starts.append(mark)
+        else:
+            phases.append((starts.pop() if starts else mark, mark))
+    return phases + [(start, None) for starts in begun.values() for start in starts]
+
+
+def _declared(state: RunState) -> list[tuple[float, float]]:
+    """The spans of event time in which silence was expected, or may have been: only the latest phases are kept."""
+    spans = [
+        (start.at.time, min(start.at.time + start.phase.timeout, end.at.time if end else limits.MAX_TIME))
+        for start, end in _phases(state)
+    ]
+    return [*spans, (0, state.phases[0].at.time)] if len(state.phases) >= limits.MAX_PHASES else spans
+
+
+def _is_excused(gap: Gap, state: RunState, declared: list[tuple[float, float]], settings: ClockConfig) -> bool:
+    """A resume or a declared phase is neither a stall nor a habit."""
+    start, end = 60 * gap.before.last_minute, 60 * (gap.after.first_minute + 1)
+    relaunches = sorted(state.attempts.values())[1:] + ([state.finish.time] if state.finish else [])
+    if gap.after.first_step < gap.before.last_step or any(start <= time <= end for time in relaunches):
+        return True
+    covered = sum(max(min(end, until) - max(start, since), 0) for since, until in declared)
+    return covered > 0 and gap.seconds - covered <= settings.seconds
+
+
+def _finding(step: int, message: str, *, active: bool) -> Finding:
+    return Finding(
+        check="stalled",
+        severity="warning",
+        split=None,
+        source=None,
+        first_step=step,
+        raised_at_step=step,
+        last_step=step,
+        active=active,
+        provisional=True,
+        message=f"{message} {CATALOGUE['stalled'].look_at}",
+    )

@@ -1,0 +1,192 @@
+"""One rule over one split: a watch for each source and one for the whole, of which only one speaks for a cause.
+
+A source that is broken alone is named, and left out of the whole. When the trouble is general, the whole speaks and
+its sources keep quiet. A source with settings of its own is never part of the whole.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from rolloutwatch_core.checks.counts import MODERATE, NOTHING, STRONG, Counts, evidence_above, evidence_between
+from rolloutwatch_core.checks.episodes import Scope, Turn, advance, inherit, joined
+from rolloutwatch_core.checks.rule import Episode, Measure, Rule
+from rolloutwatch_core.checks.watch import Watch
+
+_MOST_NAMED = 4
+"""More broken sources than this are one finding, if they are also most of the sources."""
+_YOUNG_STEPS = 8
+_STANDS_OUT_FACTOR = 3
+_STANDS_OUT_STEPS = 2
+
+Ended = list[tuple[str | None, Episode]]
+
+
+class Track:
+    __slots__ = ("rule", "rule_for", "sources", "whole")
+
+    def __init__(self, rule: Rule[Any], rule_for: Callable[[str], Rule[Any]]) -> None:
+        self.rule = rule
+        self.rule_for = rule_for
+        self.sources: dict[str, Watch] = {}
+        self.whole: Watch | None = None
+        """None while the split has one source, which then is the whole."""
+
+    def copy(self) -> "Track":
+        track = Track(self.rule, self.rule_for)
+        track.sources = {source: watch.__copy__() for source, watch in self.sources.items()}  # type: ignore[attr-defined]
+        track.whole = self.whole and self.whole.__copy__()  # type: ignore[attr-defined]
+        return track
+
+    def widen(self) -> None:
+        """The split has gained a second source."""
+        self.whole = Watch(sum([self.sources[source].baseline for source in self._members()], NOTHING))
+
+    def speaking(self) -> list[tuple[str | None, Watch]]:
+        """The watches whose open episodes are findings, by source."""
+        watches = [(self._label(source), watch) for source, watch in self.sources.items() if watch.named]
+        return [(None, self.whole), *watches] if self.whole and self.whole.episode else watches
+
+    def add(self, turn: Turn) -> Ended:
+        ended: Ended = []
+        measures: dict[str, tuple[Measure, float]] = {}
+        troubled = []
+        whole, position = self.whole, turn.sheet.position
+        for reading in turn.readings:
+            source = reading.source
+            rule = self.rule_for(source)
+            if rule.settings.mute:
+                continue
+            watch = self.sources.get(source) or self.sources.setdefault(source, Watch())
+            in_whole = whole is not None and rule is self.rule and not watch.named
+            if (measure := rule.measure(reading, watch.memory)) is not None:
+                count, total, chance = measure.count, measure.total, measure.chance
+                if in_whole:
+                    measures[source] = measure, watch.likely_share(count, total) if chance is None else chance
+                expected = total * (watch.baseline.share if chance is None else chance)
+                step = Counts.of_step(count, total, measure.groups, count * measure.clump, expected)
+                if finished := self._advance_source(source, rule, step, turn):
+                    ended.append((self._label(source), finished))
+                if watch.episode and watch.episode.end == position and not watch.named:
+                    troubled.append(source)
+        if whole and measures and (finished := self._advance_whole(whole, measures, turn)):
+            ended.append((None, finished))
+        if troubled:
+            self._attribute([source for source in troubled if self.sources[source].episode], measures, turn)
+        if self.rule.remembers:
+            self._remember(turn)
+        return ended
+
+    def _advance_source(self, source: str, rule: Rule[Any], step: Counts, turn: Turn) -> Episode | None:
+        watch = self.sources[source]
+        if watch.passes(rule, step, turn.sheet):
+            return None
+        peer = self.whole.baseline if self.whole else NOTHING
+        finished = advance(Scope(rule, watch, (source,), self.sources, len(turn.readings) == 1, peer), step, turn)
+        if finished is None or not watch.named:
+            return None
+        watch.named = False
+        return finished
+
+    def _advance_whole(self, whole: Watch, measures: dict[str, tuple[Measure, float]], turn: Turn) -> Episode | None:
+        count = total = groups = clumps = expected = 0.0
+        for measure, share in measures.values():
+            count += measure.count
+            total += measure.total
+            groups += measure.groups
+            clumps += measure.count * measure.clump
+            expected += measure.total * share
+        step = Counts.of_step(count, total, groups, clumps, expected)
+        if whole.passes(self.rule, step, turn.sheet):
+            return None
+        members = {source for source in self._members() if not self.sources[source].named}
+        finished = advance(
+            Scope(self.rule, whole, members, self.sources, len(measures) == len(turn.readings)), step, turn
+        )
+        if finished:  # It spoke for its sources, so their troubles end with it.
+            for source in members:
+                self.sources[source].episode = None
+                self.sources[source].settle(before=0)
+        return finished
+
+    def _attribute(self, troubled: list[str], measures: dict[str, tuple[Measure, float]], turn: Turn) -> None:
+        """Decide who speaks for the sources that are troubled in this step and not yet named."""
+        whole = self.whole
+        for source in troubled:
+            watch = self.sources[source]
+            if source not in measures:
+                watch.named = True
+            elif whole and whole.episode is None:
+                watch.named = True
+                whole.settle(before=0)
+            else:
+                watch.standing_out = watch.standing_out + 1 if _stands_out(source, measures) else 0
+        if whole is None:
+            return
+        episodes = [self.sources[source].episode for source in troubled]
+        just_opened = any(episode and episode.raised_at_step == turn.sheet.step for episode in episodes)
+        if whole.episode and (just_opened or whole.episode.counts.steps <= _YOUNG_STEPS):
+            self._narrow(whole, whole.episode)
+        if whole.episode:
+            for source in troubled:
+                self.sources[source].named |= self.sources[source].standing_out >= _STANDS_OUT_STEPS
+        else:
+            self._generalise(whole)
+
+    def _narrow(self, whole: Watch, episode: Episode) -> None:
+        """Withdraw the whole's episode if the sources that have their own account for it."""
+        by_source = episode.evidence.sources
+        own = {source: found for source in by_source if (found := self.sources[source].episode)}
+        inside = sum([by_source[source] for source in own], NOTHING)
+        rest = sum([counts for source, counts in by_source.items() if source not in own], NOTHING)
+        if rest.total:
+            troubled_too = any(
+                rest.share >= bar.level and evidence_above(rest, bar.usual) >= MODERATE / 2
+                for bar in self.rule.bars(episode.base)
+            )
+            if (
+                troubled_too
+                or evidence_between(inside, rest) < MODERATE
+                or len(own) > max(_MOST_NAMED, len(by_source) / 2)
+            ):
+                return
+        elif len(own) != 1:
+            return
+        whole.episode = None
+        for source, found in own.items():
+            self.sources[source].named = True
+            self.sources[source].episode = inherit(found, episode) if len(own) == 1 else found
+
+    def _generalise(self, whole: Watch) -> None:
+        """Sources that take turns break one by one. If none was seen healthy meanwhile, it is one trouble."""
+        watches = [self.sources[source] for source in self._members()]
+        episodes = [watch.episode for watch in watches if watch.episode]
+        if len(episodes) > 1 and max(watch.healthy_at for watch in watches) < min(one.start for one in episodes):
+            whole.episode = joined(episodes)
+            for watch in watches:
+                watch.named = False
+
+    def _remember(self, turn: Turn) -> None:
+        """Sources learn from healthy steps only, so their baselines are frozen from the first suspicion."""
+        whole_suspect = self.whole is not None and bool(self.whole.episode or self.whole.pool)
+        for reading in turn.readings:
+            if (watch := self.sources.get(reading.source)) and not turn.sheet.progress.partial:
+                rule = self.rule_for(reading.source)
+                suspect = watch.episode or watch.pool or (whole_suspect and rule is self.rule)
+                if rule.learns_always or not suspect or watch.memory is None:
+                    watch.memory = rule.remember(watch.memory, reading)
+
+    def _members(self) -> list[str]:
+        return [source for source in self.sources if self.rule_for(source) is self.rule]
+
+    def _label(self, source: str) -> str | None:
+        return source if source and (self.whole or self.rule_for(source) is not self.rule) else None
+
+
+def _stands_out(source: str, measures: dict[str, tuple[Measure, float]]) -> bool:
+    own = measures[source][0]
+    if 2 * own.count < own.total:
+        return False
+    others = [measure for name, (measure, _) in measures.items() if name != source]
+    rest = Counts(sum(measure.count for measure in others), sum(measure.total for measure in others))
+    counts = Counts(own.count, own.total)
+    return counts.share >= _STANDS_OUT_FACTOR * rest.share and evidence_between(counts, rest) >= STRONG * own.clump

@@ -1,0 +1,147 @@
+"""One rule's watch over one source, or over a whole split: from baseline, through suspicion, to episode and back."""
+
+from typing import Any
+
+import msgspec
+
+from rolloutwatch_core.checks.counts import NOTHING, Counts, evidence_above, evidence_between
+from rolloutwatch_core.checks.reading import Sheet
+from rolloutwatch_core.checks.rule import ROUNDING, Bar, Episode, Rule
+
+_BASELINE_FROM = 24
+_SETTLED_FROM = 64
+_RECOVERY_EVIDENCE = 8.0
+_PLENTY = 2048
+_POOL_STEPS = 16
+_LONGEST_POOL = 512
+
+
+class Block(msgspec.Struct, frozen=True, gc=False):
+    """Consecutive steps, from the position `start`."""
+
+    start: int
+    counts: Counts
+
+
+class Watch(msgspec.Struct, gc=False):
+    """Its fields hold values that never change, so a shallow copy is a snapshot."""
+
+    baseline: Counts = NOTHING
+    pool: tuple[Block, ...] = ()
+    """The suspect steps since the baseline. Shares rise from block to block, so a change can only begin at one."""
+    streak: int = 0
+    """Steps in a row that reached the level."""
+    memory: Any = None
+    episode: Episode | None = None
+    healthy_at: int = -1
+    """The last position with an unsuspicious step."""
+    named: bool = False
+    """A source's episode is a finding of its own, not part of the whole split's."""
+    standing_out: int = 0
+
+    def base(self, counts: Counts) -> float | None:
+        if self.episode:
+            return self.episode.base
+        return counts.base if self.baseline.total >= _BASELINE_FROM else None
+
+    def likely_share(self, count: float, total: float) -> float:
+        """What to expect of a source within the whole. One that is barely known is expected to be as it is."""
+        if self.baseline.total >= _SETTLED_FROM:
+            return self.baseline.share
+        return sum([block.counts for block in self.pool], self.baseline + Counts(count, total)).share
+
+    def passes(self, rule: Rule[Any], step: Counts, sheet: Sheet) -> bool:
+        """The common case, kept short: nothing was suspect and nor is this step, so it joins the baseline."""
+        if self.episode or self.pool or (step.count and step.share >= _suspect_from(rule.bars(self.base(step)))):
+            return False
+        if not sheet.progress.partial:
+            self.baseline, self.healthy_at, self.streak = (self.baseline + step).faded(), sheet.position, 0
+        return True
+
+    def observe(self, rule: Rule[Any], step: Counts, position: int, partial: bool, peer: Counts) -> Block | None:
+        """Take a step while no episode is open. Returns the steps that make one, if there are such.
+
+        `peer` is the whole split's baseline, which learns sooner than a source's whether groups fail together.
+        """
+        bars = rule.bars(self.base(step))
+        share, suspect = step.share, _suspect_from(bars)
+        if share < suspect:
+            if partial:
+                return None
+            self.healthy_at = position
+        self.streak = self.streak + 1 if share >= _lowest_level(bars) else 0
+        self._add_to_pool(rule, Block(position, step))
+        if self.streak < rule.min_steps:
+            return None
+        best, most, counts = None, -1.0, NOTHING
+        for block in reversed(self.pool):
+            counts += block.counts
+            if counts.steps >= rule.min_steps and self.fires(rule, counts, peer):
+                evidence = evidence_above(counts, max(min(bar.usual for bar in bars), 0.01))
+                if evidence > most:
+                    best, most = Block(block.start, counts), evidence
+        return best
+
+    def fires(self, rule: Rule[Any], counts: Counts, peer: Counts = NOTHING) -> bool:
+        if counts.total < rule.min_total or counts.groups < rule.min_groups - ROUNDING:
+            return False
+        for bar in rule.bars(self.base(counts)):
+            if counts.share >= bar.level - ROUNDING:
+                dispersion = max(
+                    self.baseline.dispersion(bar.usual, counts.clump),
+                    peer.dispersion(bar.usual, 1.0),
+                    counts.clump if rule.clump_is_measured else 1.0,
+                )
+                if bar.cleared_by(counts, dispersion, self.baseline.total):
+                    return True
+        return False
+
+    def continues(self, rule: Rule[Any], episode: Episode, step: Counts) -> bool:
+        """Whether the steps since the episode's last, with this one, are more like it than like health."""
+        bars = rule.bars(episode.base)
+        if step.share < _suspect_from(bars):
+            return False
+        since = episode.calm + step
+        halfway = (min(bar.usual for bar in bars) + episode.counts.share) / 2
+        return since.share >= halfway or self.fires(rule, step) or self.fires(rule, since)
+
+    def has_recovered(self, rule: Rule[Any], episode: Episode, steps: int) -> bool:
+        calm, bars = episode.calm, rule.bars(episode.base)
+        if calm.steps < steps or calm.share >= _lowest_level(bars):
+            return False
+        plenty = min(max(4 * episode.counts.total, _PLENTY / 8), _PLENTY)
+        return evidence_between(episode.counts, calm) >= _RECOVERY_EVIDENCE * episode.counts.clump or (
+            calm.total >= plenty and calm.share < _suspect_from(bars)
+        )
+
+    def settle(self, before: int) -> None:
+        """Empty the pool. The steps before a position were healthy after all."""
+        self.baseline = sum([block.counts for block in self.pool if block.start < before], self.baseline)
+        self.pool, self.streak = (), 0
+
+    def _add_to_pool(self, rule: Rule[Any], block: Block) -> None:
+        pool = list(self.pool)
+        while pool and pool[-1].counts.share >= block.counts.share:
+            earlier = pool.pop()
+            block = Block(earlier.start, earlier.counts + block.counts)
+        pool.append(block)
+        while pool:
+            oldest = pool[0].counts
+            undecided = oldest.steps < _POOL_STEPS or (oldest.total < _PLENTY and oldest.steps < _LONGEST_POOL)
+            gathering = oldest.total < 2 * rule.min_total
+            if (undecided or gathering) and oldest.share >= _suspect_from(rule.bars(self.base(oldest))):
+                break
+            self.baseline = (self.baseline + pool.pop(0).counts).faded()
+        self.pool = tuple(pool)
+
+
+def _suspect_from(bars: tuple[Bar, ...]) -> float:
+    lowest = 2.0
+    for bar in bars:
+        if (halfway := (bar.level + bar.usual) / 2) < lowest:
+            lowest = halfway
+    return lowest
+
+
+def _lowest_level(bars: tuple[Bar, ...]) -> float:
+    return min([bar.level for bar in bars], default=2.0) - ROUNDING
