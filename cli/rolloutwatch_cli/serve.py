@@ -5,14 +5,14 @@ import os
 import signal
 import threading
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated, Protocol
 
 import typer
 
 from rolloutwatch.embedded.feed import FileFeed
-from rolloutwatch_cli import options
+from rolloutwatch_cli import options, webhook
 from rolloutwatch_cli.console import Failure, complain, describe_rejection, start_logging
 from rolloutwatch_core.connection import read_secret
 from rolloutwatch_core.monitor import Monitor
@@ -30,6 +30,10 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = options.DEFAULT_PORT,
     run: options.Run = None,
     config: options.ConfigFile = None,
+    webhook_url: webhook.Url = None,
+    webhook_format: webhook.Format = None,
+    webhook_state: webhook.State = None,
+    public_url: webhook.PublicUrl = None,
     log_level: options.LogLevel = options.Level.info,
 ) -> None:
     """Serve /metrics, the page and the API: from paths, followed as they grow, or else from Kafka."""
@@ -37,13 +41,17 @@ def serve(
     if paths and brokers and brokers != os.environ.get("ROLLOUTWATCH_BROKERS"):
         raise Failure("give paths or --brokers, not both; `rolloutwatch publish` sends files to Kafka")
     monitor = Monitor(options.load_config(config))
+    notifier = webhook.notifier_for(monitor, webhook_url, webhook_format, webhook_state)
+    if public_url:
+        webhook.host_of(public_url, "--public-url")
     feed = kafka_feed(monitor, brokers, topic_prefix) if brokers and not paths else _file_feed(monitor, paths, run)
 
     async def main() -> None:
         stop = stop_on_signals()
         async with serving(monitor, feed, host, port) as address:
             print(f"Serving on {address}")
-            await stop.wait()
+            async with notifier.posting(public_url or address) if notifier else nullcontext():
+                await stop.wait()
 
     asyncio.run(main())
 
