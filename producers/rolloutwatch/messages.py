@@ -58,7 +58,7 @@ def _reply(call: Any) -> Any:
 
 
 def _is_response(item: Any) -> bool:
-    return field(_reply(item), "role") == "assistant" or field(item, "object") == "response"
+    return bool(field(_reply(item), "role") == "assistant" or field(item, "object") == "response")
 
 
 def _parts(message: Any) -> list[Any]:

@@ -4,6 +4,8 @@ import time
 from types import TracebackType
 from typing import Any
 
+from msgspec.structs import replace
+
 from rolloutwatch.client import emit
 from rolloutwatch.in_flight import Flight
 from rolloutwatch.notices import never_raising
@@ -43,14 +45,18 @@ class Rollout:
     def update(self, **fields: Any) -> None:
         self._fields.update(fields)
 
-    def start(self) -> "Rollout":
-        """What `with` does on entry, for hooks that see a rollout's start and its end in different calls."""
+    def start(self, *, counted: bool = True) -> "Rollout":
+        """What `with` does on entry, for hooks that see a rollout's start and its end in different calls.
+
+        Unless `counted`, it is only watched for hanging: its step is not known yet, and `count_starts` will follow.
+        """
         self._began = time.monotonic()
         with never_raising("rollout"):
             if (sender := current.sender()) is not None and (flight := self._flight()) is not None:
                 self._flights = sender.in_flight.flights
                 self._flights[self] = flight
-                sender.intake.put(flight.start)
+                if counted:
+                    sender.intake.put(flight.start)
         return self
 
     def land(self, exception: BaseException | None = None) -> dict[str, Any]:
@@ -99,6 +105,13 @@ class Rollout:
 
     async def __aexit__(self, kind: object, exception: BaseException | None, traceback: TracebackType | None) -> None:
         self.end(exception)
+
+
+def count_starts(count: int, **fields: Any) -> None:
+    """Say how many rollouts a step has begun, where they cannot be followed one by one."""
+    with never_raising("rollout"):
+        if count and (sender := current.sender()) is not None and (flight := Rollout(**fields)._flight()) is not None:
+            sender.intake.put(replace(flight.start, count=count))
 
 
 def rollout(**fields: Any) -> Rollout:

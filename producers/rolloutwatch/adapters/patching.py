@@ -3,11 +3,12 @@
 import functools
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import metadata
 from typing import Any
 
-from rolloutwatch.notices import warn_once
+from rolloutwatch.notices import describe, warn_once
 from rolloutwatch.process import current
 
 Function = Callable[..., Any]
@@ -39,6 +40,15 @@ def is_supported(distribution: str, *, oldest: tuple[int, ...], before: tuple[in
 
 def stand_aside(framework: str, why: str) -> None:
     warn_once(f"adapter {framework}", f"not monitoring {framework}: {why}. Training goes on unchanged")
+
+
+@contextmanager
+def attaching(framework: str) -> Iterator[None]:
+    """Stands aside if the framework is missing, or lacks something that the adapter wraps."""
+    try:
+        yield
+    except Exception as error:
+        stand_aside(framework, describe(error))
 
 
 def wrap(owner: object, name: str, make_wrapper: Callable[[Function], Function]) -> None:

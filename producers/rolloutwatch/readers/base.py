@@ -44,6 +44,7 @@ class Format:
 
     @classmethod
     def recognises(cls, row: Fields) -> bool:
+        """Raises `Unrecognised` for a look-alike that is known to hold no rollouts."""
         raise NotImplementedError
 
     def default_run(self) -> str:

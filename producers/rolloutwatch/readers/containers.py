@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from rolloutwatch.readers.art import ArtParquet, is_art_path
 from rolloutwatch.readers.base import Container, Unreadable, Unrecognised
 from rolloutwatch.readers.json_document import JsonDocument
 from rolloutwatch.readers.json_lines import JsonLines
@@ -19,7 +20,7 @@ def container_of(path: Path) -> Container:
     with open_text(path) as (stream, raw):
         head, is_plain = stream.read(_HEAD_BYTES), stream is raw
     if head.startswith(b"PAR1"):
-        return Parquet(path)
+        return ArtParquet(path) if is_art_path(path) else Parquet(path)
     if not head.strip() and len(head) < _HEAD_BYTES:
         raise Unrecognised("the file is empty")
     if holds_rollouts(head):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from rolloutwatch.readers.base import Fields, Format, mapping_at, mappings_at, numbers_in
+from rolloutwatch.readers.base import Fields, Format, Unrecognised, mapping_at, mappings_at, numbers_in
 from rolloutwatch_core import coerce
 
 _NOT_EXTRAS = frozenset(
@@ -18,6 +18,10 @@ class VerifiersResults(Format):
 
     @classmethod
     def recognises(cls, row: Fields) -> bool:
+        if {"mode", "valid", "reason", "elapsed"} <= row.keys():
+            raise Unrecognised(
+                "vf-validate wrote this: it checks tasks and holds no rollouts. Those go to traces.jsonl"
+            )
         return "completion" in row and ("example_id" in row or {"id", "prompt", "task"} <= row.keys())
 
     def samples(self, row: Fields) -> Iterator[Fields]:
@@ -25,7 +29,7 @@ class VerifiersResults(Format):
             raise ValueError("not a verifiers result")
         usage, timing = mapping_at(row, "token_usage"), mapping_at(row, "timing") or row
         milliseconds, began = _number(timing.get("total_ms")), _number(timing.get("start_time"))
-        duration = None if milliseconds is None else milliseconds / 1000
+        duration = _number(mapping_at(row, "timing").get("total")) if milliseconds is None else milliseconds / 1000
         yield {
             "step": row.get("step"),
             "group": row.get("example_id", row.get("id")),
