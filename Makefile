@@ -38,3 +38,6 @@ lint: setup
 lock:
 	$(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.10 --all-extras --group dev \
 		--no-header --no-annotate --output-file requirements.txt
+
+bench-incidents: setup
+	$(BIN)/python -m benchmarks.incidents

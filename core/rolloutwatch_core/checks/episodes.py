@@ -97,7 +97,7 @@ def _open(scope: Scope, block: Block, step: Counts, turn: Turn) -> None:
             scope.watches[source].memory = rule.accept(scope.watches[source].memory)
         return
     first_step = turn.readings_at(block.start)[0].sheet.step
-    base = watch.base(block.counts)
+    base = watch.base(rule, block.counts)
     watch.episode = Episode(
         first_step, sheet.step, sheet.step, block.start, sheet.position, "warning", block.counts, base, evidence
     )
@@ -105,7 +105,7 @@ def _open(scope: Scope, block: Block, step: Counts, turn: Turn) -> None:
 
 
 def _severity(scope: Scope, counts: Counts, step: Counts, evidence: Evidence, turn: Turn) -> Severity:
-    rule, base = scope.rule, scope.watch.base(counts)
+    rule, base = scope.rule, scope.watch.base(scope.rule, counts)
     critical = (
         (scope.entire and rule.is_outright(step))
         or rule.is_critical(counts, base, evidence)

@@ -17,6 +17,8 @@ class Kinds(NamedTuple):
 
     errors: int = 0
     missing: int = 0
+    missing_alone: int = 0
+    """With no error."""
     empty: int = 0
     truncated: int = 0
     capped: int = 0
@@ -37,6 +39,7 @@ def classifier(classes: StopClasses) -> Classifier:
         return Kinds(
             errors=bool(outcome.error_type) and not cancelled,
             missing=outcome.missing and not cancelled,
+            missing_alone=outcome.missing and not (cancelled or outcome.error_type),
             empty=outcome.empty and not cancelled,
             truncated=classes.is_length(outcome.stop_reason),
             capped=classes.is_turn_limit(outcome.stop_reason),

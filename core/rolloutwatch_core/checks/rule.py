@@ -30,7 +30,16 @@ class Measure(msgspec.Struct, frozen=True, gc=False):
     clump: float = 1.0
     """How many are presumed to come together, until the baseline shows otherwise."""
     chance: float | None = None
-    """The share to expect, for a rule that knows better than the baseline."""
+
+
+class Needs(msgspec.Struct, frozen=True, gc=False):
+    """The least that a finding rests on."""
+
+    total: int = 0
+    groups: int = 2
+    """One prompt whose whole group fails is no incident."""
+    steps: int = 1
+    """In a row, each at the level."""
 
 
 class Bar(msgspec.Struct, frozen=True, gc=False):
@@ -81,7 +90,9 @@ class Rule(Generic[Settings]):
     remembers: ClassVar[bool] = False
     learns_always: ClassVar[bool] = False
     """It remembers suspect steps too."""
-    clump_is_measured: ClassVar[bool] = False
+    knows_chance: ClassVar[bool] = False
+    """Its measures say what share to expect, so it needs no baseline."""
+    keeps_clumps: ClassVar[bool] = False
     """No baseline can show its clumps to be smaller."""
     causes: ClassVar[tuple[str, ...]] = ()
     """The checks that may explain it."""
@@ -92,14 +103,13 @@ class Rule(Generic[Settings]):
     wastes: ClassVar[bool] = False
     """The work that went into its affected rollouts is lost."""
 
-    min_total = 0
-    min_groups = 2
-    """One prompt whose whole group fails is no incident."""
-    min_steps = 1
-
     def __init__(self, settings: Settings, classify: Classifier) -> None:
         self.settings = settings
         self.classify = classify
+        self.least = self.needs()
+
+    def needs(self) -> Needs:
+        return Needs()
 
     def measure(self, reading: Reading, memory: Any) -> Measure | None:
         """None when the step says nothing either way."""

@@ -4,7 +4,7 @@ A source that is broken alone is named, and left out of the whole. When the trou
 its sources keep quiet. A source with settings of its own is never part of the whole.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from rolloutwatch_core.checks.counts import MODERATE, NOTHING, STRONG, Counts, evidence_above, evidence_between
@@ -19,6 +19,8 @@ _STANDS_OUT_FACTOR = 3
 _STANDS_OUT_STEPS = 2
 
 Ended = list[tuple[str | None, Episode]]
+Measures = dict[str, tuple[Measure, float]]
+"""Of the sources within the whole, each with the share that is expected of it."""
 
 
 class Track:
@@ -48,7 +50,7 @@ class Track:
 
     def add(self, turn: Turn) -> Ended:
         ended: Ended = []
-        measures: dict[str, tuple[Measure, float]] = {}
+        measures: Measures = {}
         troubled = []
         whole, position = self.whole, turn.sheet.position
         for reading in turn.readings:
@@ -87,15 +89,8 @@ class Track:
         watch.named = False
         return finished
 
-    def _advance_whole(self, whole: Watch, measures: dict[str, tuple[Measure, float]], turn: Turn) -> Episode | None:
-        count = total = groups = clumps = expected = 0.0
-        for measure, share in measures.values():
-            count += measure.count
-            total += measure.total
-            groups += measure.groups
-            clumps += measure.count * measure.clump
-            expected += measure.total * share
-        step = Counts.of_step(count, total, groups, clumps, expected)
+    def _advance_whole(self, whole: Watch, measures: Measures, turn: Turn) -> Episode | None:
+        step = _summed(measures.values())
         if whole.passes(self.rule, step, turn.sheet):
             return None
         members = {source for source in self._members() if not self.sources[source].named}
@@ -108,7 +103,7 @@ class Track:
                 self.sources[source].settle(before=0)
         return finished
 
-    def _attribute(self, troubled: list[str], measures: dict[str, tuple[Measure, float]], turn: Turn) -> None:
+    def _attribute(self, troubled: list[str], measures: Measures, turn: Turn) -> None:
         """Decide who speaks for the sources that are troubled in this step and not yet named."""
         whole = self.whole
         for source in troubled:
@@ -116,8 +111,9 @@ class Track:
             if source not in measures:
                 watch.named = True
             elif whole and whole.episode is None:
-                watch.named = True
-                whole.settle(before=0)
+                if not self._is_spreading(whole, source, measures):
+                    watch.named = True
+                    whole.settle(before=0)
             else:
                 watch.standing_out = watch.standing_out + 1 if _stands_out(source, measures) else 0
         if whole is None:
@@ -132,6 +128,11 @@ class Track:
         else:
             self._generalise(whole)
 
+    def _is_spreading(self, whole: Watch, source: str, measures: Measures) -> bool:
+        """The other sources are in the same trouble, and the whole only waits for its count of steps or groups."""
+        rest, least = _rest(source, measures), self.rule.least
+        return (least.steps > 1 or least.total > 0) and _is_troubled(self.rule, rest, whole.base(self.rule, rest))
+
     def _narrow(self, whole: Watch, episode: Episode) -> None:
         """Withdraw the whole's episode if the sources that have their own account for it."""
         by_source = episode.evidence.sources
@@ -139,15 +140,8 @@ class Track:
         inside = sum([by_source[source] for source in own], NOTHING)
         rest = sum([counts for source, counts in by_source.items() if source not in own], NOTHING)
         if rest.total:
-            troubled_too = any(
-                rest.share >= bar.level and evidence_above(rest, bar.usual) >= MODERATE / 2
-                for bar in self.rule.bars(episode.base)
-            )
-            if (
-                troubled_too
-                or evidence_between(inside, rest) < MODERATE
-                or len(own) > max(_MOST_NAMED, len(by_source) / 2)
-            ):
+            most = len(own) > max(_MOST_NAMED, len(by_source) / 2)
+            if most or _is_troubled(self.rule, rest, episode.base) or evidence_between(inside, rest) < MODERATE:
                 return
         elif len(own) != 1:
             return
@@ -182,11 +176,31 @@ class Track:
         return source if source and (self.whole or self.rule_for(source) is not self.rule) else None
 
 
-def _stands_out(source: str, measures: dict[str, tuple[Measure, float]]) -> bool:
-    own = measures[source][0]
-    if 2 * own.count < own.total:
+def _summed(measures: Iterable[tuple[Measure, float]]) -> Counts:
+    count = total = groups = clumps = expected = 0.0
+    for measure, share in measures:
+        count += measure.count
+        total += measure.total
+        groups += measure.groups
+        clumps += measure.count * measure.clump
+        expected += measure.total * share
+    return Counts.of_step(count, total, groups, clumps, expected) if total else NOTHING
+
+
+def _rest(source: str, measures: Measures) -> Counts:
+    return _summed(pair for name, pair in measures.items() if name != source)
+
+
+def _is_troubled(rule: Rule[Any], counts: Counts, base: float | None) -> bool:
+    """On less evidence than a finding needs, since something is already known to be wrong."""
+    return any(
+        counts.share >= bar.level and evidence_above(counts, bar.usual) >= MODERATE / 2 for bar in rule.bars(base)
+    )
+
+
+def _stands_out(source: str, measures: Measures) -> bool:
+    own = _summed([measures[source]])
+    if own.share < 0.5:
         return False
-    others = [measure for name, (measure, _) in measures.items() if name != source]
-    rest = Counts(sum(measure.count for measure in others), sum(measure.total for measure in others))
-    counts = Counts(own.count, own.total)
-    return counts.share >= _STANDS_OUT_FACTOR * rest.share and evidence_between(counts, rest) >= STRONG * own.clump
+    rest = _rest(source, measures)
+    return own.share >= _STANDS_OUT_FACTOR * rest.share and evidence_between(own, rest) >= STRONG * own.clump

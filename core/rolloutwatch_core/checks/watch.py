@@ -39,10 +39,10 @@ class Watch(msgspec.Struct, gc=False):
     """A source's episode is a finding of its own, not part of the whole split's."""
     standing_out: int = 0
 
-    def base(self, counts: Counts) -> float | None:
+    def base(self, rule: Rule[Any], counts: Counts) -> float | None:
         if self.episode:
             return self.episode.base
-        return counts.base if self.baseline.total >= _BASELINE_FROM else None
+        return counts.base if rule.knows_chance or self.baseline.total >= _BASELINE_FROM else None
 
     def likely_share(self, count: float, total: float) -> float:
         """What to expect of a source within the whole. One that is barely known is expected to be as it is."""
@@ -52,7 +52,7 @@ class Watch(msgspec.Struct, gc=False):
 
     def passes(self, rule: Rule[Any], step: Counts, sheet: Sheet) -> bool:
         """The common case, kept short: nothing was suspect and nor is this step, so it joins the baseline."""
-        if self.episode or self.pool or (step.count and step.share >= _suspect_from(rule.bars(self.base(step)))):
+        if self.episode or self.pool or (step.count and step.share >= _suspect_from(rule.bars(self.base(rule, step)))):
             return False
         if not sheet.progress.partial:
             self.baseline, self.healthy_at, self.streak = (self.baseline + step).faded(), sheet.position, 0
@@ -63,7 +63,7 @@ class Watch(msgspec.Struct, gc=False):
 
         `peer` is the whole split's baseline, which learns sooner than a source's whether groups fail together.
         """
-        bars = rule.bars(self.base(step))
+        bars = rule.bars(self.base(rule, step))
         share, suspect = step.share, _suspect_from(bars)
         if share < suspect:
             if partial:
@@ -71,28 +71,28 @@ class Watch(msgspec.Struct, gc=False):
             self.healthy_at = position
         self.streak = self.streak + 1 if share >= _lowest_level(bars) else 0
         self._add_to_pool(rule, Block(position, step))
-        if self.streak < rule.min_steps:
+        if self.streak < rule.least.steps:
             return None
         best, most, counts = None, -1.0, NOTHING
         for block in reversed(self.pool):
             counts += block.counts
-            if counts.steps >= rule.min_steps and self.fires(rule, counts, peer):
+            if counts.steps >= rule.least.steps and self.fires(rule, counts, peer):
                 evidence = evidence_above(counts, max(min(bar.usual for bar in bars), 0.01))
                 if evidence > most:
                     best, most = Block(block.start, counts), evidence
         return best
 
     def fires(self, rule: Rule[Any], counts: Counts, peer: Counts = NOTHING) -> bool:
-        if counts.total < rule.min_total or counts.groups < rule.min_groups - ROUNDING:
+        if counts.total < rule.least.total or counts.groups < rule.least.groups - ROUNDING:
             return False
-        for bar in rule.bars(self.base(counts)):
+        for bar in rule.bars(self.base(rule, counts)):
             if counts.share >= bar.level - ROUNDING:
                 dispersion = max(
                     self.baseline.dispersion(bar.usual, counts.clump),
                     peer.dispersion(bar.usual, 1.0),
-                    counts.clump if rule.clump_is_measured else 1.0,
+                    counts.clump if rule.keeps_clumps else 1.0,
                 )
-                if bar.cleared_by(counts, dispersion, self.baseline.total):
+                if bar.cleared_by(counts, 1 if rule.knows_chance else dispersion, self.baseline.total):
                     return True
         return False
 
@@ -128,8 +128,8 @@ class Watch(msgspec.Struct, gc=False):
         while pool:
             oldest = pool[0].counts
             undecided = oldest.steps < _POOL_STEPS or (oldest.total < _PLENTY and oldest.steps < _LONGEST_POOL)
-            gathering = oldest.total < 2 * rule.min_total
-            if (undecided or gathering) and oldest.share >= _suspect_from(rule.bars(self.base(oldest))):
+            gathering = oldest.total < 2 * rule.least.total
+            if (undecided or gathering) and oldest.share >= _suspect_from(rule.bars(self.base(rule, oldest))):
                 break
             self.baseline = (self.baseline + pool.pop(0).counts).faded()
         self.pool = tuple(pool)

@@ -47,7 +47,7 @@ def rhythm_of(state: RunState, activities: list[Activity], settings: ClockConfig
 def stalled_now(
     state: RunState, step: int, latest: float, normal_gap: float, settings: ClockConfig, now: float | None
 ) -> list[Finding]:
-    """`latest` is the last time that a sample stated. Live, every moment is an arrival; in a report, an event's time."""
+    """`latest` is the last time that a sample stated. Live, moments are arrivals; in a report, events' own times."""
     present = state.last_event_time if now is None else now
     if state.last_sample is None or present is None or state.finished:
         return []

@@ -1,0 +1,103 @@
+"""A median that moves by a factor: half of the rollouts are beyond that multiple of their own source's usual median.
+
+Put so, it is a share like any other, and a new mix of short and long sources changes nothing.
+"""
+
+from math import exp, log, sqrt
+
+import msgspec
+
+from rolloutwatch_core.checks.evidence import Evidence, repeated
+from rolloutwatch_core.checks.reading import Reading
+from rolloutwatch_core.checks.rule import Bar, Measure, Rule, Settings, by_prompt
+from rolloutwatch_core.stats import Stats
+
+_RECENT = 8, 64
+_LONG_AGO = 48, 384
+"""How far back each average reaches: the larger of so many steps and so many samples."""
+_LEAST_RISE = 0.2
+_REWARD_RISE = 0.2
+"""In standard deviations of the reward."""
+_JUMP = log(2)
+_DRIFT = log(1.15)
+_REWARD_CLUMP = 3
+
+
+class Average(msgspec.Struct, frozen=True, gc=False):
+    samples: float = 0
+    log_median: float = 0
+    reward: float = 0
+
+    def add(self, samples: int, log_median: float, reward: float | None, reach: tuple[int, int]) -> "Average":
+        total = min(self.samples + samples, max(reach[0] * samples, reach[1]))
+        weight = samples / total
+        reward = self.reward if reward is None else self.reward + weight * (reward - self.reward)
+        return Average(total, self.log_median + weight * (log_median - self.log_median), reward)
+
+
+class Usual(msgspec.Struct, frozen=True, gc=False):
+    recent: Average = Average()
+    long_ago: Average = Average()
+
+
+class MedianShift(Rule[Settings]):
+    needs_whole_steps = True
+    remembers = True
+    keeps_clumps = True
+    rising: bool
+
+    def median(self, reading: Reading) -> float | None:
+        raise NotImplementedError
+
+    def beyond(self, reading: Reading, usual: float) -> int | None:
+        """How many rollouts are past the factor. None if the usual median is too small to judge."""
+        raise NotImplementedError
+
+    def measure(self, reading: Reading, memory: Usual | None) -> Measure | None:
+        usual = exp(memory.recent.log_median) if memory and memory.recent.samples else self.median(reading)
+        if usual is None or (count := self.beyond(reading, usual)) is None:
+            return None
+        return by_prompt(count if self.rising else max(count - reading.kinds.cancelled, 0), reading)
+
+    def remember(self, memory: Usual | None, reading: Reading) -> Usual | None:
+        if (median := self.median(reading)) is None or 4 * reading.kinds.errors > reading.part.samples + 4:
+            return memory
+        usual, part = memory or Usual(), reading.part
+        step = part.samples, log(max(median, 1)), part.reward.mean if part.reward.count else None
+        if usual.recent.samples >= _RECENT[1] and abs(step[1] - usual.recent.log_median) > _JUMP:
+            return memory  # Or the end of a jump the other way would look like a jump this way.
+        return Usual(usual.recent.add(*step, _RECENT), usual.long_ago.add(*step, _LONG_AGO))
+
+    def bars(self, base: float | None) -> tuple[Bar, ...]:
+        return () if base is None else (Bar(max(0.5, base + _LEAST_RISE), base, relative=True),)
+
+    def figures(self, reading: Reading, memory: Usual | None) -> dict[str, Stats]:
+        median, samples = self.median(reading), reading.part.samples
+        if memory is None or median is None:
+            return {}
+        recent, long_ago = memory.recent, memory.long_ago
+        return {
+            "median": repeated(median, samples),
+            "usual median": repeated(exp(recent.log_median), samples),
+            "drift": repeated(recent.log_median - long_ago.log_median, samples),
+            "reward": reading.part.reward,
+            "usual reward": repeated(recent.reward, samples),
+            "reward long ago": repeated(long_ago.reward, samples),
+        }
+
+    def is_excused(self, evidence: Evidence) -> bool:
+        """The reward rose with it: at once, or as part of a drift that was already under way."""
+        reward, usual = evidence.figure("reward"), evidence.figure("usual reward").mean
+        if not reward.count:
+            return False
+        noise = reward.std * sqrt(_REWARD_CLUMP / reward.count)
+        least = _REWARD_RISE * reward.std
+        if reward.mean - usual > max(least, 2 * noise):
+            return True
+        drifting = evidence.figure("drift").mean * (1 if self.rising else -1) > _DRIFT
+        return (
+            drifting and reward.mean - evidence.figure("reward long ago").mean > least and reward.mean > usual - noise
+        )
+
+    def accept(self, memory: Usual | None) -> Usual | None:
+        return memory and Usual(Average(), memory.long_ago)
