@@ -10,6 +10,7 @@ from prometheus_client import exposition
 from rolloutwatch_core.monitor import Monitor
 from rolloutwatch_exporters import api
 from rolloutwatch_exporters.collector import MonitorCollector
+from rolloutwatch_exporters.runbook import serve_runbook
 from rolloutwatch_exporters.web import MONITOR, token_guard
 
 _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
@@ -35,6 +36,7 @@ def build_app(monitor: Monitor, token: str | None = None, is_fed: Callable[[], b
     app = web.Application(middlewares=[token_guard(token)] if token else [])
     app[MONITOR] = monitor
     app.add_routes([web.get("/metrics", metrics), web.get("/healthz", live), web.get("/readyz", ready), *api.ROUTES])
+    app.router.add_get("/runbook", serve_runbook)
     app.on_response_prepare.append(_add_safety_headers)
     return app
 
