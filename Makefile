@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test test-slow test-frameworks test-frameworks-ci lint lock
+.PHONY: dashboards setup demo test test-slow test-frameworks test-frameworks-ci lint lock
 
 setup: .venv/.installed
 
@@ -27,6 +27,10 @@ test-frameworks: setup
 # Those that need no torch.
 test-frameworks-ci: setup
 	$(BIN)/pytest -m frameworks $(addprefix tests/frameworks/test_,agent_lightning.py art.py verifiers.py)
+
+# Needs Python 3.11 or later.
+dashboards: setup
+	$(BIN)/python -m deploy.grafana.generate
 
 lint: setup
 	$(BIN)/ruff check .

@@ -1,0 +1,1 @@
+"""The code that the dashboards are made from. `make dashboards` runs it."""
