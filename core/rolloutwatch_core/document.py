@@ -6,6 +6,7 @@ import msgspec
 
 from rolloutwatch_core.metrics import metrics_of
 from rolloutwatch_core.monitor import RunReport
+from rolloutwatch_core.stats import Stats
 from rolloutwatch_core.stop_classes import StopClasses
 from rolloutwatch_core.summary import NO_SOURCE
 from rolloutwatch_core.views import Step
@@ -13,19 +14,27 @@ from rolloutwatch_core.views import Step
 Document = dict[str, Any]
 
 
-def step_document(step: Step, stop_classes: StopClasses) -> Document:
+def step_document(step: Step, stop_classes: StopClasses, progress: bool = False) -> Document:
     summary = step.summary()
+    total = summary.total()
     return {
         "step": step.step,
         "split": step.split,
         "attempt": step.attempt or None,
-        "metrics": metrics_of(summary.total(), stop_classes),
+        "metrics": metrics_of(total, stop_classes),
         "sources": {
             source: metrics_of(part, stop_classes)
             for source, part in sorted(summary.sources.items())
             if source != NO_SOURCE and part.samples
         },
+        **(_progress(step, total.time) if progress else {}),
     }
+
+
+def _progress(step: Step, times: Stats) -> Document:
+    """What tells whether a step is whole, and which launch sent it. Samples with no time stand at their arrival."""
+    first, last = (times.low, times.high) if times.count else (step.touched, step.touched)
+    return {"started": step.started, "first_time": first, "last_time": last}
 
 
 def run_outline(report: RunReport) -> Document:
@@ -42,6 +51,7 @@ def run_outline(report: RunReport) -> Document:
     }
 
 
-def run_document(report: RunReport, stop_classes: StopClasses, from_step: int = 0) -> Document:
-    steps = [step_document(step, stop_classes) for step in report.view.steps if step.samples and step.step >= from_step]
+def run_document(report: RunReport, stop_classes: StopClasses, from_step: int = 0, progress: bool = False) -> Document:
+    wanted = [step for step in report.view.steps if step.samples and step.step >= from_step]
+    steps = [step_document(step, stop_classes, progress) for step in wanted]
     return {**run_outline(report), "steps": steps}

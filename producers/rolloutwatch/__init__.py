@@ -2,6 +2,9 @@
 
 from rolloutwatch.client import emit, finish, flush, init, phase
 from rolloutwatch.decorator import watched
+from rolloutwatch.feedback.checking import CriticalFinding, check
+from rolloutwatch.feedback.loading import load_steps
+from rolloutwatch.feedback.tracking import track
 from rolloutwatch.in_process import step_metrics
 from rolloutwatch.messages import from_messages
 from rolloutwatch.rollouts import Rollout, rollout
@@ -9,14 +12,18 @@ from rolloutwatch.rollouts import Rollout, rollout
 __version__ = "0.1.0"
 
 __all__ = [
+    "CriticalFinding",
     "Rollout",
+    "check",
     "emit",
     "finish",
     "flush",
     "from_messages",
     "init",
+    "load_steps",
     "phase",
     "rollout",
     "step_metrics",
+    "track",
     "watched",
 ]

@@ -2,16 +2,21 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from rolloutwatch.feedback import launch
 from rolloutwatch.notices import never_raising
 from rolloutwatch.process import current
 from rolloutwatch_core.events import parse_entry
 from rolloutwatch_core.sample import fields_of
 
+after_finish: list[Callable[[str, float], None]] = []
+"""Each is called with the run that finished, and the monotonic time by which to return."""
+
 _before_init: dict[str, str | None] = {}
+_untold_loss = False
 
 
 def init(
@@ -50,6 +55,7 @@ def init(
                 _before_init[name] = os.environ.get(name)
                 os.environ[name] = str(argument).replace("\0", "").encode(errors="backslashreplace").decode()
         current.reload_settings()
+        launch.begin()
 
 
 def emit(*samples: object, **fields: Any) -> None:
@@ -93,15 +99,34 @@ def flush(timeout: float | None = 5.0) -> bool:
 
     False if that took too long, or if samples have been lost since the last flush.
     """
+    global _untold_loss
     with never_raising("flush"):
-        return current.flush(float("inf") if timeout is None else max(float(timeout), 0))
+        lost, _untold_loss = _untold_loss, False
+        return current.flush(_seconds(timeout)) and not lost
     return False
+
+
+def flush_for_reading(timeout: float) -> None:
+    """A flush of our own, which leaves a loss for the trainer's next `flush` to tell."""
+    global _untold_loss
+    deadline = time.monotonic() + timeout
+    if not current.flush(timeout) and time.monotonic() < deadline:
+        _untold_loss = True
 
 
 def finish(timeout: float | None = 5.0, *, run: str | None = None) -> bool:
     """Say that the run ended on purpose, and flush. Call it from the driver only; a later sample reopens the run."""
+    began = time.monotonic()
     _put_event(event="finish", run=run)
-    return flush(timeout)
+    flushed = flush(timeout)
+    with never_raising("finish"):
+        for hook in after_finish:
+            hook(run or current.settings.run, began + _seconds(timeout))
+    return flushed
+
+
+def _seconds(timeout: float | None) -> float:
+    return float("inf") if timeout is None else max(float(timeout), 0)
 
 
 def _put_event(**fields: Any) -> None:

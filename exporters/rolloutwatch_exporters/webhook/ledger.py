@@ -87,7 +87,8 @@ class Ledger:
         if entry is not None and entry.open:
             entry.finding = finding
             if not ongoing:
-                yield ended, _withdrawal_delay(entry) * (finding.provisional and not over)
+                doubtful = (finding.provisional or entry.returns > 0) and not over
+                yield ended, _withdrawal_delay(entry) * doubtful
             elif speaks and may_escalate and finding.reaches("critical") and not entry.critical:
                 yield Notice(key, "escalated", run, finding), delay
         elif speaks and ongoing:

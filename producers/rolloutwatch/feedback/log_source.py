@@ -1,0 +1,42 @@
+"""A run from the local log, folded in this process. Each read takes in only what is new."""
+
+import threading
+import time
+from pathlib import Path
+
+from rolloutwatch.embedded.feed import FileFeed
+from rolloutwatch.feedback.sources import Document, Unanswered
+from rolloutwatch.settings import Destination
+from rolloutwatch_core.config import Config, ConfigError, parse_config
+from rolloutwatch_core.document import run_document
+from rolloutwatch_core.monitor import Monitor
+
+
+class LogSource:
+    lag = 0.75
+
+    def __init__(self, destination: Destination, config_file: str) -> None:
+        self._destination = destination
+        self._config_file = config_file
+        self._folded: tuple[Monitor, FileFeed] | None = None
+        self._lock = threading.Lock()
+
+    def read(self, run: str, from_step: int) -> Document | None:
+        with self._lock:
+            monitor, feed = self._folded = self._folded or self._open()
+            feed.poll()
+        if (view := monitor.view(run)) is None:
+            return None
+        return run_document(monitor.judge(view, time.time()), monitor.config.stop_reasons, from_step, progress=True)
+
+    def _open(self) -> tuple[Monitor, FileFeed]:
+        monitor, destination = Monitor(read_config(self._config_file)), self._destination
+        return monitor, FileFeed([destination.directory], monitor, error_messages=destination.error_messages)
+
+
+def read_config(path: str | None) -> Config:
+    """A file that cannot be used is not replaced by the defaults: they might stop a run on a check that it mutes."""
+    try:
+        return parse_config(Path(path).read_text(encoding="utf-8-sig")) if path else Config()
+    except (OSError, ConfigError, UnicodeError) as error:
+        raise Unanswered(f"ROLLOUTWATCH_CONFIG: cannot use {path}: {error}") from None

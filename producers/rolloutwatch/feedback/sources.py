@@ -1,0 +1,66 @@
+"""Where a trainer reads its run: from the exporter with Kafka, and otherwise from the local log."""
+
+import os
+import threading
+from typing import Any, Protocol
+
+from rolloutwatch.notices import describe
+from rolloutwatch.settings import Settings
+
+Document = dict[str, Any]
+
+NO_STEPS = 2**62
+"""As `from_step`, for the findings alone."""
+
+
+class Unanswered(Exception):
+    """The monitor cannot be asked. The message says why, and shows no secret."""
+
+
+class Source(Protocol):
+    lag: float
+    """Seconds within which a sample that any worker emits can normally be read here."""
+
+    def read(self, run: str, from_step: int) -> Document | None:
+        """The run as the API gives it with `progress`, or None if it is unknown. It may block, and raise anything."""
+
+
+class _Sources:
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        self.lock = threading.Lock()
+        """Held around imports on other threads, and by a fork."""
+        self._held: tuple[object, Source] | None = None
+
+    def get(self, settings: Settings) -> Source:
+        """The same one while the settings stay, so that the local log is folded once."""
+        destination = settings.destination
+        url, config = (os.environ.get(f"ROLLOUTWATCH_{name}", "").strip() for name in ("URL", "CONFIG"))
+        key = destination, url, config
+        with self.lock:
+            if self._held is None or self._held[0] != key:
+                if destination.brokers:
+                    from rolloutwatch.feedback.exporter_source import ExporterSource
+
+                    self._held = key, ExporterSource(url)
+                else:
+                    from rolloutwatch.feedback.log_source import LogSource
+
+                    self._held = key, LogSource(destination, config)
+            return self._held[1]
+
+
+def why(error: Exception) -> str:
+    return str(error) if isinstance(error, Unanswered) else describe(error)
+
+
+sources = _Sources()
+if hasattr(os, "register_at_fork"):
+    # A child forked in the middle of an import would wait for ever on a module lock whose owner did not come along.
+    os.register_at_fork(
+        before=lambda: sources.lock.acquire(),
+        after_in_parent=lambda: sources.lock.release(),
+        after_in_child=sources.forget,
+    )
