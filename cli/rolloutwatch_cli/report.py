@@ -1,5 +1,6 @@
 """`rolloutwatch report`."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ import typer
 from rolloutwatch.embedded.feed import FileFeed, Progress
 from rolloutwatch_cli import options
 from rolloutwatch_cli.console import Failure, describe_rejection
+from rolloutwatch_cli.csv_export import write_csv
 from rolloutwatch_core.document import run_document
 from rolloutwatch_core.monitor import Monitor
 
@@ -25,12 +27,15 @@ class FailOn(str, Enum):
 def report(
     paths: options.Paths = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a row for each step, as CSV.")] = None,
     fail_on: Annotated[FailOn | None, typer.Option(help="Exit with 1 if a finding reached this severity.")] = None,
     run: options.Run = None,
     config: options.ConfigFile = None,
 ) -> None:
     """Summarise and diagnose files, or folders of them. The format is detected."""
     paths = options.paths_or_local_log(paths)
+    if csv and csv.resolve() in map(Path.resolve, paths):
+        raise Failure(f"--csv would overwrite {csv}, which is to be read")
     monitor = Monitor(options.load_config(config))
     with _progress_bar() as progress:
         FileFeed(paths, monitor, run=run, error_messages=options.keeps_error_messages()).read_once(progress)
@@ -40,13 +45,17 @@ def report(
         runs = [run_document(report, monitor.config.stop_reasons) for report in reports]
         rejected = [rejection._asdict() for rejection in monitor.rejections()]
         counts = {"rejected_count": sum((monitor.status.rejected or {}).values())}
-        sys.stdout.buffer.write(msgspec.json.encode({"runs": runs, "rejected": rejected, **counts}) + b"\n")
+        with _reader_may_leave():
+            sys.stdout.buffer.write(msgspec.json.encode({"runs": runs, "rejected": rejected, **counts}) + b"\n")
     if not reports:
         raise Failure(_why_nothing(monitor, paths))
+    if csv:
+        write_csv(csv, [run_document(report, monitor.config.stop_reasons) for report in reports])
     if not as_json:
         from rolloutwatch_cli.terminal import print_report
 
-        print_report(monitor, reports)
+        with _reader_may_leave():
+            print_report(monitor, reports)
     if fail_on and any(finding.reaches(fail_on.value) for report in reports for finding in report.diagnosis.findings):
         raise typer.Exit(1)
 
@@ -56,6 +65,16 @@ def _why_nothing(monitor: Monitor, paths: list[Path]) -> str:
         return f"found no rollouts in {', '.join(map(str, paths))}"
     others = sum((monitor.status.rejected or {}).values()) - 1
     return describe_rejection(rejections[0]) + (f" (and {others} more could not be read)" if others else "")
+
+
+@contextmanager
+def _reader_may_leave() -> Iterator[None]:
+    """After `| head`, the command goes on to its usual status."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @contextmanager

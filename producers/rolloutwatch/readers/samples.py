@@ -18,6 +18,8 @@ class Samples(Format):
 
     @classmethod
     def recognises(cls, row: Fields) -> bool:
+        if "reward/missing/count" in row:  # A step's metrics, as `report --csv` writes them.
+            return False
         return not _TELLING.isdisjoint(row) or (bool(row) and KEYS.issuperset(row)) or row.get("event") in EVENT_KINDS
 
     def samples(self, row: Fields) -> Iterable[Fields]:

@@ -1,0 +1,184 @@
+"""A run's numbers: a single step in full, or trends and a table for many."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from rolloutwatch_cli.terminal import sparkline
+from rolloutwatch_cli.terminal.screen import Cell, Screen
+from rolloutwatch_core.checks.wording import number, percent, plural, steps
+from rolloutwatch_core.document import Document
+from rolloutwatch_core.metrics import Metrics
+from rolloutwatch_core.stats import PERCENTILES
+
+_LATEST_STEPS = 8
+_MARKED_STEPS = 6
+_NAMES_SHOWN = 12
+_BESIDE_SPARKLINE = 50
+_NOTHING = "-"
+_SHARES = {
+    "no reward": "reward/missing/ratio",
+    "errors": "error/ratio",
+    "empty": "empty_response/ratio",
+    "truncated": "truncated_ratio",
+    "tool errors": "tool/error_ratio",
+    "dropped": "dropped/ratio",
+    "flat groups": "group/zero_variance/ratio",
+}
+_SHOWN_WHEN_ZERO = ("no reward", "errors", "flat groups")
+_LEVELS = {
+    "reward": "reward/mean",
+    "turns p50": "num_turn/p50",
+    "turns p99": "num_turn/p99",
+    "tokens p50": "response_len/p50",
+    "seconds p99": "duration/p99",
+}
+
+
+def show_figures(screen: Screen, run: Document) -> None:
+    splits: dict[str, list[Document]] = {}
+    for step in run["steps"]:
+        splits.setdefault(step["split"], []).append(step)
+    for split, own in sorted(splits.items(), key=lambda pair: (pair[0] != "train", pair[0])):
+        screen.heading(f"{steps(own[0]['step'], own[-1]['step'])} of {split}")
+        if len(own) == 1:
+            screen.table(list(_in_full(own[0]["metrics"])), "<<")
+        else:
+            _show_trends(screen, own)
+            _show_steps(screen, own, [found for found in run["findings"] if found["split"] == split])
+        _show_sources(screen, own)
+
+
+def _in_full(metrics: Metrics) -> Iterable[tuple[str, str]]:
+    def share(name: str) -> str:
+        count = metrics[f"{name}/count"]
+        return f"{count:,} ({percent(metrics[f'{name}/ratio'])})" if count else "0"
+
+    yield "samples", f"{metrics['samples']:,}"
+    deferred = metrics.get("reward/deferred/count")
+    yield "no reward", share("reward/missing") + (f", besides {deferred:,} deferred" if deferred else "")
+    yield "errors", share("error") + (f": {_counted(kinds)}" if (kinds := _counts(metrics, "error")) else "")
+    if "reward/mean" in metrics:
+        spread = f"std {metrics['reward/std']:.4g}, from {metrics['reward/min']:.4g} to {metrics['reward/max']:.4g}"
+        yield "reward", f"mean {metrics['reward/mean']:.7g}, {spread}"
+    yield "flat groups", _flat(metrics, " of ") or "no group has two scored rewards"
+    yield "stop reasons", _counted(_counts(metrics, "stop_reason"))
+    for label, name, shown in (
+        ("turns", "num_turn", _exactly),
+        ("tokens", "response_len", number),
+        ("seconds", "duration", number),
+    ):
+        if f"{name}/p50" in metrics:
+            marks = [*(f"p{mark}" for mark in PERCENTILES), "max"]
+            yield label, "  ".join(f"{mark} {shown(metrics[f'{name}/{mark}'])}" for mark in marks)
+    for label, name in ("empty", "empty_response"), ("dropped", "dropped"):
+        if metrics.get(f"{name}/count"):
+            yield label, share(name)
+    if "tool/calls" in metrics:
+        failed = f", of which {metrics['tool/errors']:,} failed" if "tool/errors" in metrics else ""
+        yield "tool calls", f"{metrics['tool/calls']:,}{failed}"
+
+
+def _show_trends(screen: Screen, own: list[Document]) -> None:
+    glyphs = sparkline.BLOCKS if screen.can_show(sparkline.BLOCKS) else sparkline.ASCII
+    width = max(screen.width - _BESIDE_SPARKLINE, 10)
+    rows = []
+    for label, key in (_SHARES | _LEVELS).items():
+        values = [step["metrics"].get(key) for step in own]
+        known = {step["step"]: value for step, value in zip(own, values, strict=True) if value is not None}
+        if not known or not (any(known.values()) or label in (*_SHOWN_WHEN_ZERO, *_LEVELS)):
+            continue
+        draw, shown = (sparkline.of_shares, percent) if label in _SHARES else (sparkline.of_levels, _briefly)
+        low, peak = min(known.values()), max(known, key=known.__getitem__)
+        last = _NOTHING if values[-1] is None else shown(values[-1])
+        at = str(peak) if known[peak] > low else ""
+        rows.append((label, draw(values, width, glyphs), last, shown(low), shown(known[peak]), at))
+    screen.table(rows, "<<>>>>", ("", "", "last", "low", "high", "at step"))
+
+
+def _show_steps(screen: Screen, own: list[Document], findings: list[Document]) -> None:
+    """The latest steps, and those at which findings were raised."""
+    causes = sorted((found for found in findings if not found["explained_by"]), key=lambda found: not found["active"])
+    marked = {found["raised_at_step"] for found in causes[:_MARKED_STEPS]}
+    chosen = [step for step in own[:-_LATEST_STEPS] if step["step"] in marked] + own[-_LATEST_STEPS:]
+    labels: list[Cell] = [(f"*{at}", "yellow") if (at := step["step"]) in marked else str(at) for step in chosen]
+    outcomes, reasons = [], []
+    for label, metrics in zip(labels, [step["metrics"] for step in chosen], strict=True):
+        turns = [_briefly(metrics.get(f"num_turn/p{mark}")) for mark in PERCENTILES]
+        outcomes.append([label, *_outcomes([metrics]), _flat(metrics, "/") or _NOTHING, *turns])
+        reasons.append([label, _counted(_counts(metrics, "stop_reason"), most=5)])
+    screen.gap()
+    headings = "step", "samples", "no reward", "errors", "reward", "flat groups", "turns p50", "p90", "p95", "p99"
+    screen.table(outcomes, ">" * len(headings), [heading.replace(" ", "\n") for heading in headings])
+    notes = ["* A finding was raised here."] if marked else []
+    if len(chosen) < len(own):
+        notes.append(f"{len(chosen)} of {len(own):,} steps; --csv and --json have all.")
+    if notes:
+        screen.line((" ".join(notes), "dim"))
+    screen.gap()
+    overall = _counted(sum((_counts(step["metrics"], "stop_reason") for step in own), Counter()))
+    screen.table([*reasons, ["all", overall]], "><", ("step", "stop reasons"))
+
+
+def _show_sources(screen: Screen, own: list[Document]) -> None:
+    sources: dict[str, list[Metrics]] = {}
+    for step in own:
+        for source, metrics in step["sources"].items():
+            sources.setdefault(source, []).append(metrics)
+    if len(sources) > 1:
+        worst_first = sorted(sources, key=lambda source: (-_failing(sources[source]), source))
+        screen.gap()
+        rows = [[source, *_outcomes(sources[source])] for source in worst_first[:_NAMES_SHOWN]]
+        screen.table(rows, "<>>>>", ("source", "samples", "no reward", "errors", "reward"))
+        if hidden := worst_first[_NAMES_SHOWN:]:
+            screen.line((f"And {plural(len(hidden), 'source')} failing no more often than these.", "dim"))
+
+
+def _outcomes(parts: list[Metrics]) -> list[str]:
+    """Samples, missing rewards, errors and the mean reward, over all of the parts."""
+    scored = [
+        (part["samples"] - part["reward/missing/count"] - part.get("reward/deferred/count", 0), part["reward/mean"])
+        for part in parts
+        if "reward/mean" in part
+    ]
+    mean = sum(count * mean for count, mean in scored) / sum(count for count, _ in scored) if scored else None
+    counts = [f"{_total(parts, key):,}" for key in ("samples", "reward/missing/count", "error/count")]
+    return [*counts, _briefly(mean)]
+
+
+def _failing(parts: list[Metrics]) -> float:
+    return max(_total(parts, "reward/missing/count"), _total(parts, "error/count")) / _total(parts, "samples")
+
+
+def _total(parts: list[Metrics], key: str) -> float:
+    return sum(part[key] for part in parts)
+
+
+def _flat(metrics: Metrics, between: str) -> str | None:
+    if "group/count" not in metrics:
+        return None
+    return f"{metrics['group/zero_variance/count']:,}{between}{metrics['group/count']:,}"
+
+
+def _counts(metrics: Metrics, family: str) -> Counter[str]:
+    """From keys such as `error/<type>/count`. A name may hold slashes of its own."""
+    named = {key[len(family) + 1 :]: int(count) for key, count in metrics.items() if key.startswith(f"{family}/")}
+    return Counter({key.removesuffix("/count"): count for key, count in named.items() if key.endswith("/count")})
+
+
+def _counted(counts: Counter[str], most: int = _NAMES_SHOWN) -> str:
+    ranked = counts.most_common()
+    words = [f"{name} {count:,}" for name, count in ranked[:most]]
+    if rest := ranked[most:]:
+        words.append(f"and {sum(count for _, count in rest):,} under {plural(len(rest), 'more name')}")
+    return ", ".join(words)
+
+
+def _exactly(turns: float) -> str:
+    """A whole percentile of whole numbers has two decimals at most."""
+    return f"{turns:,.2f}".rstrip("0").rstrip(".")
+
+
+def _briefly(value: float | None) -> str:
+    if value is None:
+        return _NOTHING
+    return number(value) if abs(value) < 1e7 else f"{value:.2g}"
