@@ -1,0 +1,4 @@
+trialKafka:
+  enabled: true
+networkPolicy:
+  enabled: true

@@ -1,0 +1,46 @@
+{{- $component := list . "exporter" -}}
+{{- $values := .Values.exporter -}}
+{{- $annotations := dict "checksum/config" (include "rolloutwatch.config" . | sha256sum) -}}
+{{- if not (include "rolloutwatch.hasServiceMonitor" .) -}}
+{{- $annotations = merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" "9847" "prometheus.io/path" "/metrics") -}}
+{{- end -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "rolloutwatch.fullname" . }}-exporter
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "rolloutwatch.labels" $component | nindent 4 }}
+spec:
+  replicas: {{ $values.replicas }}
+  # An old exporter serves until its successor has read all the history, which can take minutes.
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  progressDeadlineSeconds: 3600
+  selector:
+    matchLabels: {{- include "rolloutwatch.selector" $component | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (include "rolloutwatch.labels" $component | fromYaml) $values.podLabels | toYaml | nindent 8 }}
+      annotations: {{- mergeOverwrite $annotations $values.podAnnotations | toYaml | nindent 8 }}
+    spec:
+      {{- include "rolloutwatch.podDefaults" . | nindent 6 }}
+      {{- include "rolloutwatch.placement" $values | indent 6 }}
+      topologySpreadConstraints: {{- include "rolloutwatch.spreading" $component | trim | nindent 8 }}
+      terminationGracePeriodSeconds: 30
+      containers:
+        - {{ include "rolloutwatch.container" $component | nindent 10 | trim }}
+            {{- with $values.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
+          args:
+            - serve
+            - {{ printf "--host=%s" .Values.listenAddress | quote }}
+            - --port=9847
+            - --log-level={{ $values.logLevel }}
+          ports:
+            - {name: http, containerPort: 9847}
+          {{- include "rolloutwatch.probes" . | nindent 10 }}
+          lifecycle:
+            # Keep answering until the Service has stopped sending requests here.
+            preStop:
+              exec: {command: [sleep, "5"]}
+          resources: {{- toYaml $values.resources | nindent 12 }}
+      volumes: {{- include "rolloutwatch.volumes" $component | nindent 8 }}

@@ -1,0 +1,155 @@
+# docs/kubernetes.md is the manual. Set kafka.brokers, or trialKafka.enabled.
+
+# No image is published: build deploy/Dockerfile, and push it where the cluster can pull it.
+image:
+  repository: rolloutwatch
+  tag: ""  # Default: the chart's appVersion.
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+fullnameOverride: ""
+
+kafka:
+  # brokers: host:9092  # Several go in a list, or with commas between them.
+  topicPrefix: rolloutwatch
+  # Follows from the rest: SASL_SSL with `sasl`, SSL with `tls`, else PLAINTEXT.
+  # Set it to SSL for a broker whose authority is public, or to SASL_PLAINTEXT to send the password in the clear.
+  securityProtocol: ""
+  # Every `secret` in this file names an existing Secret in the release's namespace.
+  tls:
+    ca:
+      secret: ""
+      key: ca.crt
+    client:
+      secret: ""
+      certKey: tls.crt
+      keyKey: tls.key
+  sasl:
+    secret: ""
+    mechanism: SCRAM-SHA-512
+    username: ""  # Default: from the Secret's `usernameKey`.
+    usernameKey: username
+    passwordKey: password
+
+# Stream workers create the topics. A larger `partitions` grows them; the rest apply to new topics only.
+topics:
+  partitions: 6
+  replication: 0  # 0 is three, or every broker if there are fewer.
+  samplesRetentionDays: 7
+
+# The configuration file of docs/configuration.md, as YAML. For example:
+#   checks:
+#     reward_missing: {warning: 0.1}
+#   overrides:
+#     - run: "debug-*"
+#       checks: {stalled: {mute: true}}
+config: {}
+
+# Where people reach the page, for links in alerts and dashboards.
+# Default: the Ingress, or else http://127.0.0.1:9847, which is where `kubectl port-forward` puts it.
+publicUrl: ""
+
+# With a token, the page and the API ask for it. /metrics and the probes never do.
+token:
+  secret: ""
+  key: token
+
+# docs/sizing.md says how far these resources go.
+stream:
+  replicas: 2
+  resources:
+    requests: {cpu: 250m, memory: 256Mi}
+    limits: {memory: 1Gi}
+  logLevel: info
+  extraEnv: []
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  topologySpreadConstraints: []  # Default: over nodes and zones, where the scheduler can.
+
+exporter:
+  replicas: 2
+  resources:
+    requests: {cpu: 250m, memory: 512Mi}
+    limits: {memory: 2Gi}
+  logLevel: info
+  extraEnv: []
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  topologySpreadConstraints: []
+
+listenAddress: 0.0.0.0  # Use "::" in a cluster with only IPv6.
+
+service:
+  type: ClusterIP
+  port: 9847
+  annotations: {}
+
+ingress:
+  enabled: false
+  host: ""
+  className: ""
+  tlsSecret: ""
+  annotations: {}
+
+monitoring:
+  # For the ServiceMonitor and the PrometheusRule. kube-prometheus-stack wants `release: <its own release's name>`.
+  labels: {}
+  # With no `labels`, take those that the cluster's Prometheus selects by, if it has only one.
+  # Turn it off if you may not list Prometheus objects in every namespace.
+  discoverLabels: true
+  # Each is made only where the cluster has its kind. With no ServiceMonitor, exporters get scrape annotations.
+  serviceMonitor:
+    enabled: true
+    interval: 30s
+    scrapeTimeout: 25s
+    metricRelabelings: []
+  rules:
+    enabled: true
+  dashboards:
+    enabled: true
+    namespace: ""  # Default: the release's.
+    labels:
+      grafana_dashboard: "1"
+    annotations: {}
+
+# Admits the release's namespace, and the peers listed here, to the exporters and the trial Kafka. Nothing else gets in.
+networkPolicy:
+  enabled: false
+  exporterFrom: []  # Prometheus, and the ingress controller.
+  trialKafkaFrom: []  # Rollout workers.
+  egress: []  # With any rule here, pods may reach only that, DNS and each other. It must cover Kafka.
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 10001
+  runAsGroup: 10001
+  fsGroup: 10001
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+# One broker with no replication, no TLS and no authentication. For production, see examples/strimzi.
+trialKafka:
+  enabled: false
+  image: apache/kafka:4.3.1
+  heap: 512m
+  resources:
+    requests: {cpu: 250m, memory: 1Gi}
+    limits: {memory: 1536Mi}
+  persistence:
+    enabled: true
+    size: 20Gi
+    storageClass: ""
+  nodeSelector: {}
+  tolerations: []
