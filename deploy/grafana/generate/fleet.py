@@ -19,8 +19,8 @@ def build() -> Dashboard:
     blind = current(Metric.CHECK_BLIND, by="run, check")
     rate = per_second(Metric.SAMPLES_TOTAL, SPLIT, by="run")
     recent = current(Metric.WINDOW_SAMPLES, SPLIT, by="run")
-    missing = percent(current(Metric.WINDOW_REWARDS_MISSING, SPLIT, by="run"), recent, on="run")
-    errors = percent(current(Metric.WINDOW_ERRORS, SPLIT, by="run"), recent, on="run")
+    missing = percent(current(Metric.WINDOW_REWARDS_MISSING, SPLIT, by="run"), recent)
+    errors = percent(current(Metric.WINDOW_ERRORS, SPLIT, by="run"), recent)
     # A count is 0 only while an exporter is watching. Otherwise it is unknown.
     zero = f"0 * ({current(Metric.READY)} == 1)"
     panels = [

@@ -20,8 +20,8 @@ def per_second(metric: Metric, *matchers: str, by: str = "") -> str:
     return f"max by ({by}) (rate({select(metric, *matchers)}[$__rate_interval]))"
 
 
-def percent(part: str, whole: str, on: str = "") -> str:
-    return f"100 * {part} / on ({on}) group_left ({whole} > 0)"
+def percent(part: str, whole: str) -> str:
+    return f"100 * {part} / ({whole} > 0)"
 
 
 def history(metric: Metric, label: str | None = None) -> str:

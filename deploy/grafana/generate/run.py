@@ -62,7 +62,7 @@ def _present() -> list[Builder[Panel]]:
 def _steps() -> list[Builder[Panel]]:
     samples = history(Metric.STEP_SAMPLES)
     missing, errors = (
-        percent(history(metric), samples, on="step") for metric in (Metric.STEP_REWARDS_MISSING, Metric.STEP_ERRORS)
+        percent(history(metric), samples) for metric in (Metric.STEP_REWARDS_MISSING, Metric.STEP_ERRORS)
     )
     return [
         by_step(
@@ -137,7 +137,7 @@ def _times() -> list[Builder[Panel]]:
 def _sources() -> list[Builder[Panel]]:
     samples = _now(Metric.LATEST_SOURCE_SAMPLES, "source")
     missing, errors = (
-        percent(_now(metric, "source"), samples, on="source")
+        percent(_now(metric, "source"), samples)
         for metric in (Metric.LATEST_SOURCE_REWARDS_MISSING, Metric.LATEST_SOURCE_ERRORS)
     )
     reward = _now(Metric.LATEST_SOURCE_REWARD_MEAN, "source")
