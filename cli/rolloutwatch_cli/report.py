@@ -16,7 +16,7 @@ from rolloutwatch_cli import options
 from rolloutwatch_cli.console import Failure, describe_rejection
 from rolloutwatch_cli.csv_export import write_csv
 from rolloutwatch_core.document import run_document
-from rolloutwatch_core.monitor import Monitor
+from rolloutwatch_core.monitor import Monitor, RunReport
 
 
 class FailOn(str, Enum):
@@ -28,14 +28,16 @@ def report(
     paths: options.Paths = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a row for each step, as CSV.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the page as one offline file.")] = None,
     fail_on: Annotated[FailOn | None, typer.Option(help="Exit with 1 if a finding reached this severity.")] = None,
     run: options.Run = None,
     config: options.ConfigFile = None,
 ) -> None:
     """Summarise and diagnose files, or folders of them. The format is detected."""
     paths = options.paths_or_local_log(paths)
-    if csv and csv.resolve() in map(Path.resolve, paths):
-        raise Failure(f"--csv would overwrite {csv}, which is to be read")
+    for flag, target in ("--csv", csv), ("--html", html):
+        if target and target.resolve() in map(Path.resolve, paths):
+            raise Failure(f"{flag} would overwrite {target}, which is to be read")
     monitor = Monitor(options.load_config(config))
     with _progress_bar() as progress:
         FileFeed(paths, monitor, run=run, error_messages=options.keeps_error_messages()).read_once(progress)
@@ -51,6 +53,8 @@ def report(
         raise Failure(_why_nothing(monitor, paths))
     if csv:
         write_csv(csv, [run_document(report, monitor.config.stop_reasons) for report in reports])
+    if html:
+        _write_html(html, monitor, reports)
     if not as_json:
         from rolloutwatch_cli.terminal import print_report
 
@@ -58,6 +62,15 @@ def report(
             print_report(monitor, reports)
     if fail_on and any(finding.reaches(fail_on.value) for report in reports for finding in report.diagnosis.findings):
         raise typer.Exit(1)
+
+
+def _write_html(path: Path, monitor: Monitor, reports: list[RunReport]) -> None:
+    from rolloutwatch_exporters.page.offline import offline_page
+
+    try:
+        path.write_bytes(offline_page(monitor, reports).encode())
+    except OSError as error:
+        raise Failure(f"cannot write {path}: {error.strerror}") from None
 
 
 def _why_nothing(monitor: Monitor, paths: list[Path]) -> str:

@@ -1,4 +1,4 @@
-"""The HTTP server: `/metrics`, the probes and the API."""
+"""The HTTP server: `/metrics`, the probes, the API and the page."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -10,6 +10,7 @@ from prometheus_client import exposition
 from rolloutwatch_core.monitor import Monitor
 from rolloutwatch_exporters import api
 from rolloutwatch_exporters.collector import MonitorCollector
+from rolloutwatch_exporters.page.routes import add_page
 from rolloutwatch_exporters.runbook import serve_runbook
 from rolloutwatch_exporters.web import MONITOR, token_guard
 
@@ -37,6 +38,7 @@ def build_app(monitor: Monitor, token: str | None = None, is_fed: Callable[[], b
     app[MONITOR] = monitor
     app.add_routes([web.get("/metrics", metrics), web.get("/healthz", live), web.get("/readyz", ready), *api.ROUTES])
     app.router.add_get("/runbook", serve_runbook)
+    add_page(app)
     app.on_response_prepare.append(_add_safety_headers)
     return app
 

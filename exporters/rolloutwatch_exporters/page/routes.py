@@ -1,0 +1,115 @@
+"""The page's routes. Those under /api/page/ serve the page alone, and may change with any release."""
+
+import time
+from collections.abc import Callable
+from hashlib import blake2b
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from rolloutwatch_core.document import Document
+from rolloutwatch_core.monitor import Monitor
+from rolloutwatch_core.views import RunView
+from rolloutwatch_exporters.page.assets import CONTENT_TYPES, assets, content_policy
+from rolloutwatch_exporters.page.history import History, steps_of
+from rolloutwatch_exporters.page.runs import run_document, runs_document
+from rolloutwatch_exporters.page.series import series_document, splits_of, stop_reasons
+from rolloutwatch_exporters.page.step import step_document, still_running
+from rolloutwatch_exporters.page.warming import Warmer
+from rolloutwatch_exporters.web import MONITOR, failure, json_route, requested_run, whole_number
+
+HISTORY = web.AppKey("history", History)
+_ANSWER_SECONDS = 0.6
+"""A request reads steps for this long, and then answers with what it has."""
+_MOST_EXTRAS = 12
+_COMPRESS_FROM = 4096
+_POLICY = content_policy(script="'self'", style="'self'", image="'self'", connect="'self'")
+
+Answer = Callable[[Monitor, web.Request], Document]
+
+
+def add_page(app: web.Application) -> None:
+    monitor = app[MONITOR]
+    app[HISTORY] = history = History(monitor.config.stop_reasons)
+    app.cleanup_ctx.append(Warmer(monitor, history).running)
+    answers = {"runs": _runs, "run": _run, "series": _series, "step": _step}
+    app.add_routes([web.get(f"/api/page/{name}", _api_route(answer)) for name, answer in answers.items()])
+    app.add_routes([web.get(f"/static/{name}", _asset_route(name)) for name in assets() if name != "index.html"])
+    app.add_routes([web.get("/", _asset_route("index.html"))])
+
+
+def _asset_route(name: str) -> Handler:
+    text = assets()[name]
+    tag = f'"{blake2b(text.encode(), digest_size=8).hexdigest()}"'
+    headers = {"ETag": tag, "Cache-Control": "no-cache", "Content-Security-Policy": _POLICY}
+
+    async def route(request: web.Request) -> web.Response:
+        if request.headers.get("If-None-Match") == tag:
+            return web.Response(status=304, headers=headers)
+        return web.Response(text=text, content_type=CONTENT_TYPES[name.rpartition(".")[2]], headers=headers)
+
+    return route
+
+
+def _api_route(answer: Answer) -> Handler:
+    def with_status(monitor: Monitor, request: web.Request) -> Document:
+        document = answer(monitor, request)
+        request.app[HISTORY].trim()
+        return {**document, "now": time.time(), "problem": monitor.status.problem}
+
+    respond = json_route(with_status)
+
+    async def route(request: web.Request) -> web.Response:
+        response = await respond(request)
+        if (response.content_length or 0) >= _COMPRESS_FROM:
+            response.enable_compression()
+        return response
+
+    return route
+
+
+def _view(monitor: Monitor, request: web.Request) -> RunView:
+    return requested_run(monitor, request.query.get("run", ""))
+
+
+def _split(view: RunView, request: web.Request) -> str:
+    return request.query.get("split") or splits_of(view)[0]
+
+
+def _runs(monitor: Monitor, request: web.Request) -> Document:
+    now = time.time()
+    return runs_document(monitor, monitor.reports(now), request.app[HISTORY], now, time.monotonic() + _ANSWER_SECONDS)
+
+
+def _run(monitor: Monitor, request: web.Request) -> Document:
+    now = time.time()
+    report = monitor.judge(_view(monitor, request), now)
+    return run_document(report, now)
+
+
+def _series(monitor: Monitor, request: web.Request) -> Document:
+    view, query = _view(monitor, request), request.query
+    return series_document(
+        view,
+        request.app[HISTORY],
+        _split(view, request),
+        query.get("source", ""),
+        have=query.get("have", ""),
+        find=query.get("find", ""),
+        most_extras=_MOST_EXTRAS,
+        deadline=time.monotonic() + _ANSWER_SECONDS,
+    )
+
+
+def _step(monitor: Monitor, request: web.Request) -> Document:
+    view, number = _view(monitor, request), whole_number(request, "step")
+    split, classes = _split(view, request), monitor.config.stop_reasons
+    steps = steps_of(view, split)
+    for index, step in enumerate(steps):
+        if step.step == number:
+            return {
+                **step_document(steps, index, step.summary(), classes),
+                "reasons": stop_reasons(view, classes),
+                "running": still_running(view, step, time.time()),
+            }
+    raise failure(web.HTTPNotFound, f"the split {split!r} of this run has no step {number}")

@@ -1,0 +1,79 @@
+// Which charts there are, and what each draws. A series without a colour shows in the tooltip alone.
+
+import { reasonColours } from "./colours.js";
+import { reasonShares } from "./frames.js";
+
+function stopReasons(frame, reasons) {
+  const colours = reasonColours(reasons);
+  const present = reasons.map(({ name }) => name).filter((name) => frame.occurs(`stop_reason/${name}/ratio`));
+  if (present.every((name) => name === "unknown")) return null;
+  const series = present
+    .filter((name) => colours.has(name))
+    .map((name) => ({ label: name, colour: colours.get(name), values: reasonShares(frame, name) }));
+  const rare = present.filter((name) => !colours.has(name)).map((name) => reasonShares(frame, name));
+  if (rare.length) {
+    const values = frame.steps.map((_, index) => rare.reduce((sum, shares) => sum + shares[index], 0));
+    series.push({ label: `${rare.length} more`, colour: "slate", values });
+  }
+  return { title: "Stop reasons", note: "Share of samples", unit: "share", isStacked: true, series };
+}
+
+function percentiles(frame, title, note, name, unit, colour) {
+  const [p50, p90, p99, max] = ["p50", "p90", "p99", "max"].map((mark) => frame.values(`${name}/${mark}`));
+  const series = [
+    { label: "median", colour, values: p50 },
+    { label: "p90", colour, opacity: 0.3, values: p90, over: p50 },
+    { label: "p99", colour, opacity: 0.13, values: p99, over: p90 },
+    { label: "max", values: max },
+  ];
+  return frame.has(`${name}/p50`) && { title, note, unit, series };
+}
+
+/** Each line is `[key, label, colour, unit]`. */
+function lines(frame, title, note, unit, ...all) {
+  const series = all
+    .filter((line) => line && frame.has(line[0]))
+    .map(([key, label, colour, unit]) => ({ label, colour, unit, values: frame.values(key) }));
+  return series.some((one) => one.colour) && { title, note, unit, series };
+}
+
+export function runCharts(frame, reasons) {
+  const ifAny = (line) => frame.occurs(line[0]) && line;
+  return [
+    lines(frame, "Missing rewards and errors", "Share of samples", "share",
+      ["reward/missing/ratio", "no reward", "red"],
+      ["error/ratio", "raised", "blue"],
+      ifAny(["empty_response/ratio", "empty", "orange"])),
+    lines(frame, "Reward", "Mean of scored samples", "score", ["reward/mean", "mean", "blue"], ["reward/std", "std"]),
+    stopReasons(frame, reasons),
+    percentiles(frame, "Turns", "Model responses in a rollout", "num_turn", "count", "blue"),
+    lines(frame, "Flat groups", "Share whose rewards are all equal", "share",
+      ["group/zero_variance/ratio", "flat", "blue"], ["group/count", "groups", null, "count"]),
+    percentiles(frame, "Response length", "Tokens", "response_len", "count", "blue"),
+    percentiles(frame, "Duration", "Of a rollout", "duration", "seconds", "blue"),
+    lines(frame, "Tool errors", "Share of tool calls", "share", ["tool/error_ratio", "failed", "blue"]),
+    lines(frame, "Dropped and repetitive", "Share of samples", "share",
+      ["dropped/ratio", "dropped", "blue"], ["repetition_frac", "repetitive", "orange"]),
+    lines(frame, "Staleness", "Steps behind the policy", "count", ["staleness/avg", "mean", "blue"], ["staleness/max", "max", "orange"]),
+    lines(frame, "Samples", "Finished in the step", "count", ["samples", "samples", "blue"]),
+  ].filter(Boolean);
+}
+
+export function extraChart(frame, name) {
+  return lines(frame, name, "Mean", "score", [`extra/${name}/mean`, "mean", "blue"]);
+}
+
+/** What runs are compared by, as `[key, title, note, unit]`. */
+export const COMPARED = [
+  ["reward/mean", "Reward", "Mean of scored samples", "score"],
+  ["reward/missing/ratio", "Missing rewards", "Share of samples", "share"],
+  ["error/ratio", "Errors", "Share of samples", "share"],
+  ["num_turn/p50", "Median turns", "Model responses in a rollout", "count"],
+  ["num_turn/p99", "p99 turns", "Model responses in a rollout", "count"],
+  ["group/zero_variance/ratio", "Flat groups", "Share whose rewards are all equal", "share"],
+  ["response_len/p50", "Median response length", "Tokens", "count"],
+  ["duration/p50", "Median duration", "Of a rollout", "seconds"],
+  ["tool/error_ratio", "Tool errors", "Share of tool calls", "share"],
+  ["dropped/ratio", "Dropped", "Share of samples", "share"],
+  ["staleness/avg", "Staleness", "Mean steps behind the policy", "count"],
+];

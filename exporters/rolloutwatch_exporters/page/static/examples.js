@@ -1,0 +1,81 @@
+// Tables of single rollouts, with enough to find each in the trainer's own dumps.
+
+import { h } from "./dom.js";
+import { UNKNOWN, count, number, plural, seconds } from "./format.js";
+import { section, table } from "./widgets.js";
+
+const KINDS = [
+  ["missing", "Missing reward", "reward_missing"],
+  ["raised", "Raised", "rollout_errors"],
+  ["empty", "Empty response", "empty_responses"],
+  ["truncated", "Cut off by a length limit", "truncation"],
+  ["turn_limit", "Stopped by the turn cap", "turn_limit"],
+  ["repetitive", "Repetitive", "degeneration"],
+  ["dropped", "Dropped before training", "discarded"],
+];
+const ALWAYS_OPEN = ["missing", "raised"];
+const MOST_ROWS = 6;
+
+const isKnown = (value) => value !== null && value !== undefined;
+const field = (title, name, write = (text) => text ?? UNKNOWN, kind = "name") =>
+  ({ title, kind, cell: (rollout) => write(rollout[name]), has: (rollout) => isKnown(rollout[name]) });
+
+function reward(rollout) {
+  if (isKnown(rollout.reward)) return number(rollout.reward);
+  return rollout.cause === "deferred" ? "deferred" : h("span.absent", {}, "none");
+}
+
+export function exampleTable(rollouts) {
+  const code = (text) => (isKnown(text) ? h("code", {}, text) : UNKNOWN);
+  return table([
+    field("Rollout", "id", code),
+    field("Error", "error", code, "message"),
+    { ...field("Cause", "cause", code), has: (rollout) => rollout.cause && rollout.cause !== "deferred" },
+    field("Group", "group", code),
+    field("Source", "source"),
+    field("Worker", "worker"),
+    { ...field("Stop reason", "stop_reason"), has: (rollout) => (rollout.stop_reason ?? "unknown") !== "unknown" },
+    { title: "Reward", kind: "number", cell: reward, has: (rollout) => "reward" in rollout },
+    field("Turns", "turns", count, "number"),
+    field("Tokens", "response_tokens", count, "number"),
+    field("Duration", "duration", seconds, "number"),
+    field("Running for", "age", seconds, "number"),
+  ], rollouts);
+}
+
+/** One from each source before a second from any. */
+function inTurn(lists) {
+  const longest = Math.max(0, ...lists.map((list) => list.length));
+  return Array.from({ length: longest }, (_, place) => lists.map((list) => list[place])).flat().filter(Boolean);
+}
+
+function group(title, note, rollouts, isOpen) {
+  return rollouts.length > 0 && h("details.group", { key: title, open: isOpen },
+    h("summary", {}, h("h3", {}, title), h("span.note", {}, note)),
+    exampleTable(rollouts));
+}
+
+/** The kinds that `findings` are about come first, and open. */
+export function exampleSection(step, source, findings) {
+  const parts = step.sources.filter((part) => !source || part.source === source);
+  const checks = findings.filter((finding) => !finding.explained_by).map((finding) => finding.check);
+  const ofSource = (rollouts) => rollouts.filter((rollout) => !source || rollout.source === source);
+  const failing = KINDS.map(([kind, title, check]) => {
+    const found = parts.map((part) => part.examples[kind]).filter(Boolean).sort((a, b) => b.count - a.count);
+    const total = found.reduce((sum, one) => sum + one.count, 0);
+    const rollouts = inTurn(found.map((one) => one.rollouts)).slice(0, MOST_ROWS);
+    const note = rollouts.length < total ? `${rollouts.length} of ${plural(total, "rollout")}` : plural(total, "rollout");
+    return [check, title, note, rollouts, ALWAYS_OPEN.includes(kind)];
+  });
+  const stepWide = source ? "This source's among the step's three" : "";
+  const groups = [
+    ...failing,
+    ["hung_rollouts", "Still running", "The oldest on each worker", ofSource(step.running), true],
+    [null, "Most turns", stepWide, ofSource(step.most_turns), !checks.length],
+    [null, "Slowest", stepWide, ofSource(step.slowest), !checks.length],
+  ]
+    .sort(([a], [b]) => checks.includes(b) - checks.includes(a))
+    .map(([check, title, note, rollouts, isOpen]) => group(title, note, rollouts, isOpen || checks.includes(check)))
+    .filter(Boolean);
+  return groups.length > 0 && section("Examples", null, h("div.card.flush", {}, groups));
+}

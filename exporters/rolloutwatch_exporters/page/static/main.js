@@ -1,0 +1,51 @@
+// Chooses the view that the address names, and draws it again whenever its documents change.
+
+import { compareView } from "./compare-view.js";
+import { render } from "./dom.js";
+import { currentRoute } from "./route.js";
+import { runView } from "./run-view.js";
+import { runsView } from "./runs-view.js";
+import { shell, trailOf } from "./shell.js";
+import { stepView } from "./step-view.js";
+import { Store } from "./store.js";
+import { startTheme } from "./theme.js";
+
+/** The last view stays for this long while the next one loads, so that nothing flashes. */
+const HOLD_MS = 900;
+
+const page = document.getElementById("page");
+const store = new Store(draw);
+let holdUntil = 0;
+let shownPlace = null;
+
+function viewOf(route) {
+  if (!route.run) return runsView;
+  if (route.compare.length) return compareView;
+  return route.step === undefined ? runView : stepView;
+}
+
+function draw() {
+  const route = currentRoute();
+  const view = viewOf(route);
+  const content = store.track(() => view(route, store));
+  page.setAttribute("aria-busy", store.isLoading);
+  if (store.isLoading && performance.now() < holdUntil) return;
+
+  render(page, shell(route, store.trouble, content));
+  document.title = [...trailOf(route).slice(1).map(([words]) => words).reverse(), "rolloutwatch"].join(" · ");
+  const place = `${view.name} ${route.run}`;
+  if (shownPlace !== null && place !== shownPlace) {
+    scrollTo(0, 0);
+    page.querySelector("main").focus({ preventScroll: true });
+  }
+  shownPlace = place;
+}
+
+startTheme();
+addEventListener("themechange", draw);
+addEventListener("hashchange", () => {
+  holdUntil = performance.now() + HOLD_MS;
+  setTimeout(draw, HOLD_MS + 10);
+  draw();
+});
+draw();

@@ -1,0 +1,67 @@
+// One run: its findings, and then its steps.
+
+import { extraChart, runCharts } from "./chart-specs.js";
+import { chartGrid, extrasSection, sharedAxis } from "./charts.js";
+import { h } from "./dom.js";
+import { sourceFilter, splitFilter, zoomReset } from "./filters.js";
+import { blindChecks, concerns, findingList } from "./findings.js";
+import { plural } from "./format.js";
+import { frameOf } from "./frames.js";
+import { go, link } from "./route.js";
+import { noSuchRun, runHead } from "./run-head.js";
+import { stepParts } from "./step-parts.js";
+import { findingsOfStep } from "./step-view.js";
+import { emptyState, section, waiting } from "./widgets.js";
+
+export function seriesOf(store, run, { split, source, find }) {
+  return store.get("series", { run, split, source, find });
+}
+
+export function pendingNote(pending) {
+  return pending > 0 && h("span.note.pending", { role: "status" }, `Reading ${plural(pending, "earlier step")}…`);
+}
+
+const filters = (route, series) => [splitFilter(route, series.splits, series.split), sourceFilter(route, series.sources)];
+
+function byStep(route, run, series) {
+  const frame = frameOf(series);
+  const axis = sharedAxis(route, frame.steps, {
+    samples: frame.values("samples"),
+    findings: (run?.findings ?? []).filter((finding) => concerns(finding, series.split, route.source)),
+    open: (run?.open ?? []).filter(({ split }) => split === series.split).map(({ step }) => step),
+    choose: (step) => go({ ...route, step }),
+  });
+  const hasSteps = frame.steps.length > 0;
+  const tools = h("div.tools", {}, pendingNote(series.pending), hasSteps && zoomReset(route, axis), filters(route, series));
+  if (!hasSteps) return section("By step", tools, !series.pending && noSamples(route));
+  return [
+    section("By step", tools, chartGrid(runCharts(frame, series.reasons), axis)),
+    extrasSection(route, series.extras, (name) => extraChart(frame, name), axis),
+  ];
+}
+
+function noSamples(route) {
+  if (!route.split && !route.source) return emptyState("No rollout has finished yet", h("p", {}, "The charts begin with the first sample."));
+  return emptyState("No samples match these filters", h("a.button", { href: link({ run: route.run }) }, "Clear the filters"));
+}
+
+/** One step makes no trend, so it is shown itself. */
+function onlyStep(route, run, series, store) {
+  const { data: step } = store.get("step", { run: route.run, split: series.split, step: series.steps[0] });
+  const tools = h("div.tools", {}, filters(route, series));
+  return section(`Step ${series.steps[0]}`, [h("p.note", {}, "The only one so far"), tools],
+    step ? stepParts(route, step, findingsOfStep(run, step, route.source)) : waiting("Loading the step…"));
+}
+
+export function runView(route, store) {
+  const { data: run, missing } = store.get("run", { run: route.run });
+  const { data: series } = seriesOf(store, route.run, route);
+  if (missing) return noSuchRun(route.run);
+  const hasOneStep = series?.steps.length === 1 && !series.pending;
+  return [
+    runHead(route.run, run),
+    run ? findingList(route.run, run.findings, { hasLinks: !hasOneStep || series.splits.length > 1 }) : waiting("Running the checks…"),
+    series && (hasOneStep ? onlyStep(route, run, series, store) : byStep(route, run, series)),
+    run && blindChecks(run),
+  ];
+}

@@ -1,0 +1,90 @@
+// Every run, the worst first.
+
+import { RUN_COLOURS } from "./colours.js";
+import { h } from "./dom.js";
+import { UNKNOWN, compact, count, plural, rate, score } from "./format.js";
+import { amend, link } from "./route.js";
+import { HEALTH_WORDS, badge, blindNote, emptyState, lastSample, notice, searchBox, table, waiting } from "./widgets.js";
+
+const FIRST_SAMPLE = `import rolloutwatch as rw
+
+rw.init(run="my-run")
+rw.emit(step=0, group="p17", reward=1.0, stop_reason="completed", turns=3)`;
+const SEARCH_FROM = 6;
+
+function sparkline(trend) {
+  const points = (trend ?? []).map((value, index) => [index, value]).filter(([, value]) => value !== null);
+  const values = points.map(([, value]) => value);
+  const [low, span] = [Math.min(...values), Math.max(...values) - Math.min(...values)];
+  const place = ([index, value]) => `${(index / (trend.length - 1)) * 78 + 1},${span ? 21 - ((value - low) / span) * 18 : 12}`;
+  return h("span.trend", { title: `Mean reward of the last ${plural(trend?.length ?? 0, "step")}` },
+    points.length > 1 && h("svg.sparkline", { viewBox: "0 0 80 24", "aria-hidden": "true" }, h("polyline", { points: points.map(place).join(" ") })),
+    score(trend?.at(-1)));
+}
+
+function nameCell(run) {
+  const words = run.headline ?? blindNote(run);
+  return [
+    h("a.run", { href: link({ run: run.run }) }, run.run),
+    run.finished && h("span.tag", {}, "finished"),
+    words && h("p.note.headline", { title: words }, words),
+  ];
+}
+
+function runTable(route, runs, now) {
+  const tick = ({ run }) => {
+    const isChosen = route.compare.includes(run);
+    const compare = isChosen ? route.compare.filter((other) => other !== run) : [...route.compare, run];
+    return h("input", {
+      type: "checkbox", "aria-label": `Compare ${run}`, checked: isChosen, disabled: compare.length > RUN_COLOURS.length,
+      onchange: () => amend({ ...route, compare }),
+    });
+  };
+  return h("div.card.flush.runs", {}, table([
+    { title: "", kind: "tick", cell: tick },
+    { title: "Run", kind: "lead", cell: nameCell },
+    { title: "Health", kind: "health", cell: (run) => badge(run.health) },
+    { title: "Step", kind: "number step", cell: (run) => run.step ?? UNKNOWN },
+    { title: "Reward", kind: "number optional", cell: (run) => sparkline(run.trend) },
+    { title: "Samples", kind: "number optional", cell: (run) => compact(run.samples) },
+    { title: "Rate", kind: "number pace", cell: (run) => rate(run.rate) },
+    { title: "Last sample", kind: "number pace", cell: (run) => lastSample(run, now) },
+  ], runs, (run) => run.run));
+}
+
+function unreadable({ rejected, rejections }) {
+  const place = ({ path, line }) => (line === null ? path : `${path}:${line}`);
+  return rejected > 0 && notice("warning", h("details", {},
+    h("summary", {}, `${count(rejected)} ${rejected === 1 ? "line, file or record" : "lines, files or records"} could not be read`),
+    h("ul.rejections", {}, rejections.map((one) => h("li", {}, h("code", {}, place(one)), ` ${one.reason}`)))));
+}
+
+function noRuns() {
+  return emptyState("Waiting for the first rollout",
+    h("p", {}, "Runs appear here by themselves. In a worker, this is all it takes:"),
+    h("pre", {}, FIRST_SAMPLE),
+    h("p", {}, "Workers and this monitor must share a folder (", h("code", {}, "ROLLOUTWATCH_DIR"), ") or brokers (",
+      h("code", {}, "ROLLOUTWATCH_BROKERS"), "). If nothing arrives, run ", h("code", {}, "rolloutwatch doctor"), " on a worker."));
+}
+
+export function runsView(route, store) {
+  const { data } = store.get("runs");
+  if (!data) return waiting("Loading the runs…");
+  if (!data.runs.length) return [unreadable(data), noRuns()];
+
+  const found = data.runs.filter(({ run }) => run.toLowerCase().includes((route.find ?? "").toLowerCase()));
+  const tally = (health) => data.runs.filter((run) => run.health === health).length;
+  const [run, ...compare] = route.compare;
+  return [
+    h("div.title", {},
+      h("h1", {}, plural(data.runs.length, "run")),
+      ["critical", "warning"].map((health) => tally(health) > 0 && badge(health, `${tally(health)} ${HEALTH_WORDS[health].toLowerCase()}`)),
+      h("div.tools", {},
+        (data.runs.length >= SEARCH_FROM || route.find) && searchBox("Find a run", route.find, (find) => amend({ ...route, find })),
+        data.runs.length > 1 && (compare.length
+          ? h("a.button.primary", { href: link({ run, compare }) }, `Compare ${route.compare.length} runs`)
+          : h("a.button", { "aria-disabled": "true" }, "Tick runs to compare")))),
+    unreadable(data),
+    found.length ? runTable(route, found, data.now) : emptyState("No run's name contains that"),
+  ];
+}

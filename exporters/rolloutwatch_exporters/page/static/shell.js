@@ -1,0 +1,48 @@
+// What surrounds every view: where the reader is, and whether what they see is current.
+
+import { h } from "./dom.js";
+import { isOffline } from "./embedded.js";
+import { date } from "./format.js";
+import { icon } from "./icons.js";
+import { link } from "./route.js";
+import { isDark, toggleTheme } from "./theme.js";
+import { notice } from "./widgets.js";
+
+/** From the list of runs down to this view, as `[words, address]`. */
+export function trailOf(route) {
+  const trail = [["Runs", "#"]];
+  if (route.run && route.compare.length) return [...trail, ["Compare", link(route)]];
+  if (route.run) trail.push([route.run, link({ ...route, step: undefined })]);
+  if (route.run && route.step !== undefined) trail.push([`Step ${route.step}`, link(route)]);
+  return trail;
+}
+
+function status({ failure, problem, asOf }) {
+  if (isOffline) return h("span.status", {}, asOf > 0 && `Report of ${date(asOf)}`);
+  const [state, words] = failure ? ["critical", "Disconnected"] : problem ? ["warning", "No new data"] : ["live", "Live"];
+  return h("span.status", { class: state }, h("span.dot"), words);
+}
+
+function banner({ failure, problem, asOf }) {
+  if (failure) {
+    const age = asOf > 0 && ` What you see is from ${date(asOf)}.`;
+    return notice("critical", h("strong", {}, "The monitor is not available: "), `${failure}.`, age, " This page keeps trying.");
+  }
+  return problem && notice("warning", h("strong", {}, "The monitor is not getting samples: "), `${problem}. Figures and findings may be out of date.`);
+}
+
+export function shell(route, trouble, view) {
+  const trail = trailOf(route);
+  const theme = isDark() ? "Use the light theme" : "Use the dark theme";
+  return [
+    h("header.bar", {},
+      h("a.brand", { href: "#", "aria-label": "rolloutwatch" }, icon("pulse"), h("span", {}, "rolloutwatch")),
+      h("nav", { "aria-label": "Breadcrumbs" }, trail.map(([words, href], place) =>
+        h("a", { href, "aria-current": place === trail.length - 1 && "page" }, words))),
+      status(trouble),
+      h("button.button.square.plain", { onclick: toggleTheme, "aria-label": theme, title: theme }, icon(isDark() ? "sun" : "moon"))),
+    h("main", { key: "main", tabindex: "-1", class: trouble.failure || trouble.problem ? "stale" : null },
+      h("div.banner", { role: "alert" }, banner(trouble)),
+      view),
+  ];
+}

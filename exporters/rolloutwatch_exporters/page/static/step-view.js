@@ -1,0 +1,47 @@
+// One step of a run.
+
+import { h } from "./dom.js";
+import { sourceFilter } from "./filters.js";
+import { concerns, findingList } from "./findings.js";
+import { icon } from "./icons.js";
+import { link } from "./route.js";
+import { noSuchRun } from "./run-head.js";
+import { stepParts } from "./step-parts.js";
+import { emptyState, waiting } from "./widgets.js";
+
+export function findingsOfStep(run, step, source) {
+  const covers = (finding) => finding.first_step <= step.step && step.step <= finding.last_step;
+  return (run?.findings ?? []).filter((finding) => concerns(finding, step.split, source) && covers(finding));
+}
+
+function neighbour(route, step, label, side) {
+  return h("a.button.square", { key: side, "aria-label": label, title: label, href: step !== null && link({ ...route, step }), "aria-disabled": step === null && "true" }, icon(side));
+}
+
+export function stepView(route, store) {
+  const run = store.get("run", { run: route.run });
+  const { data: step, missing } = store.get("step", { run: route.run, split: route.split, step: route.step });
+  if (run.missing) return noSuchRun(route.run);
+  if (missing) {
+    return emptyState(`There is no step ${route.step} here`,
+      h("p", {}, "It has not begun, belongs to another split, or is older than the history that is kept."),
+      h("a.button", { href: link({ run: route.run }) }, "Go to the run"));
+  }
+  if (!step) return waiting("Loading the step…");
+
+  const findings = findingsOfStep(run.data, step, route.source);
+  const isOpen = run.data?.open.some((open) => open.step === step.step && open.split === step.split);
+  return [
+    h("div.title", {},
+      h("h1", {}, `Step ${step.step}`),
+      h("span.tag", {}, step.split),
+      step.attempt && h("span.tag", {}, `attempt ${step.attempt}`),
+      isOpen && h("span.tag.open", {}, "filling in"),
+      h("div.tools", {},
+        sourceFilter(route, step.sources.map((part) => part.source).filter(Boolean)),
+        neighbour(route, step.previous, "Previous step", "left"),
+        neighbour(route, step.next, "Next step", "right"))),
+    findingList(route.run, findings, { hasLinks: false }),
+    stepParts(route, step, findings),
+  ];
+}
