@@ -12,6 +12,7 @@ from typing import Any
 from rolloutwatch.adapters.reward_parts import RewardKey
 from rolloutwatch.adapters.slime_samples import Fields, status_of
 from rolloutwatch.client import emit
+from rolloutwatch.notices import never_raising
 
 _MOST_REMEMBERED = 200_000
 _CHOOSERS = ("dynamic_sampling_filter_path", "rollout_sample_filter_path", "partial_rollout", "fully_async")
@@ -25,7 +26,8 @@ class Episode:
     """What the samples themselves do not say, such as the step."""
     samples: list[Any] = field(default_factory=list)
     is_running: bool = False
-    is_judged: bool = False
+    passed_filter: bool | None = None
+    """None until its whole group has finished."""
     is_reported: bool = False
 
 
@@ -65,7 +67,7 @@ class Episodes:
                 emit(**episode.fields)
             episode.is_running, episode.is_reported, episode.samples = False, True, []
 
-    def group_judged(self, args: Any, step: int, group: Any, verdict: Any) -> None:
+    def group_judged(self, args: Any, step: int | None, group: Any, verdict: Any) -> None:
         with self._lock:
             self._kept_groups += bool(verdict.keep)
             if verdict.keep:
@@ -74,9 +76,9 @@ class Episodes:
             else:
                 is_final = not getattr(verdict, "keep_when_insufficient", False)
             for episode in self._unreported(list(flattened(group))):
-                episode.is_judged = True
+                episode.passed_filter = bool(verdict.keep)
                 self.follow(episode, episode.samples)
-                if is_final:
+                if is_final and step is not None:
                     self._report(args, episode, step=step, **({} if verdict.keep else {"dropped": True}))
 
     def step_logged(self, args: Any, step: int, batch: Any) -> None:
@@ -90,9 +92,10 @@ class Episodes:
             left_out = {key: one for key, one in self._by_key.items() if not (one.is_running or one.is_reported)}
             for key, episode in left_out.items():
                 del self._by_key[key]
-                waits_for_later_step = self._keeps_surplus if episode.is_judged else _resumes_rollouts(args)
-                if not (waits_for_later_step or episode.is_reported):
-                    self._report(args, episode, was_cut_off=not episode.is_judged, dropped=True)
+                was_cut_off = episode.passed_filter is None
+                comes_back = _resumes_rollouts(args) if was_cut_off else episode.passed_filter and self._keeps_surplus
+                if not comes_back:
+                    self._report(args, episode, was_cut_off, step=step, dropped=True)
             self._kept_groups = 0
 
     def _unreported(self, samples: list[Any]) -> list[Episode]:
@@ -110,12 +113,13 @@ class Episodes:
         reward_key = RewardKey(getattr(args, "reward_key", None))
         samples, episode.samples, episode.is_reported = episode.samples, [], True
         for sample in samples:
-            fields = {**episode.fields, **self._fields_of(sample, reward_key), **known}
-            if sample.reward is None and (was_cut_off or getattr(args, "agentic_custom_advantage_path", None)):
-                fields["reward_status"] = "deferred"
-            if was_cut_off and status_of(sample) == "aborted":
-                fields.setdefault("stop_reason", "aborted")
-            emit(**fields)
+            with never_raising("reading a sample"):
+                fields = {**episode.fields, **self._fields_of(sample, reward_key), **known}
+                if sample.reward is None and (was_cut_off or getattr(args, "agentic_custom_advantage_path", None)):
+                    fields["reward_status"] = "deferred"
+                if was_cut_off and status_of(sample) == "aborted":
+                    fields.setdefault("stop_reason", "aborted")
+                emit(**fields)
 
 
 def flattened(samples: Any) -> Iterator[Any]:

@@ -171,8 +171,7 @@ class Hooks:
             verdict = call_filter(*arguments, **options)
             with never_raising(self._what):
                 _, args, group = arguments
-                if (step := self._step(args)) is not None:
-                    self._episodes.group_judged(args, step, group, verdict)
+                self._episodes.group_judged(args, self._step(args), group, verdict)
             return verdict
 
         return wrapper

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -110,7 +111,7 @@ class _Watcher:
                 # TRL logs a batch under the update that it feeds, which has yet to be counted.
                 step=trainer.state.global_step + is_training,
                 split="train" if is_training else "val",
-                source=_source(example),
+                source=source_of(example),
                 id=f"{self._batches}/{row}",
                 group=f"{self._batches}/{row // group_size}",
                 reward_status="deferred",  # Until it is scored, so that a fault of ours cannot page.
@@ -148,6 +149,8 @@ class _Watcher:
         rollouts, self._rollouts = self._rollouts, []
         with never_raising("the TRL adapter"):
             for rollout in rollouts:
+                if error is not None:
+                    rollout.reward_status = None
                 rollout.end(error)
 
 
@@ -157,7 +160,7 @@ def _end_tokens(trainer: Any) -> set[int]:
     return {*getattr(trainer, "eos_token_ids", [tokenizer.eos_token_id]), tokenizer.pad_token_id}
 
 
-def _source(example: dict[str, Any]) -> str | None:
+def source_of(example: Mapping[str, Any]) -> str | None:
     """Only what looks like a name: these columns can also hold a task's text, which is never sent."""
     values = (example.get(column) for column in _SOURCE_COLUMNS)
     return next((value for value in values if isinstance(value, str) and _NAME.fullmatch(value)), None)

@@ -8,14 +8,14 @@ from rolloutwatch.adapters.reward_parts import numeric_parts
 def episode_fields(outputs: list[Any], rollout_config: Any, agent_name: str) -> dict[str, Any]:
     if not outputs:  # V1 logs a warning, and trains without it.
         return {"turns": 0, "response_tokens": 0, "dropped": True}
-    last, turns = outputs[-1], _turns(outputs)
+    last = outputs[-1]
     given = last.extra_fields
     return {
         "reward": last.reward_score,
         "extras": numeric_parts(given.get("reward_extra_info") or {}, "score"),
-        "turns": turns,
+        "turns": _turns(outputs),
         "rollout_stop_reason": given.get("rollout_stop_reason"),
-        "stop_reason": given.get("stop_reason") or _derived_stop_reason(last, turns, rollout_config, agent_name),
+        "stop_reason": given.get("stop_reason") or _derived_stop_reason(last, rollout_config, agent_name),
         "prompt_tokens": len(outputs[0].prompt_ids),
         # The model's own tokens. A response that is masked out whole is still not an empty one.
         "response_tokens": sum(sum(output.response_mask) or len(output.response_ids) for output in outputs),
@@ -29,12 +29,12 @@ def _turns(outputs: list[Any]) -> int:
     return sum(bytes([0, *output.response_mask]).count(b"\0\1") for output in outputs)
 
 
-def _derived_stop_reason(output: Any, turns: int, rollout_config: Any, agent_name: str) -> str:
+def _derived_stop_reason(output: Any, rollout_config: Any, agent_name: str) -> str:
     """verl keeps none, so this goes through the limits in the order that its tool loop does."""
     if len(output.response_ids) >= rollout_config.response_length:
         return "length"
     if agent_name != "single_turn_agent":
-        limits = rollout_config.multi_turn
+        turns, limits = _turns([output]), rollout_config.multi_turn
         if limits.max_assistant_turns and turns >= limits.max_assistant_turns:
             return "max_assistant_turns"
         if limits.max_user_turns and turns > limits.max_user_turns:

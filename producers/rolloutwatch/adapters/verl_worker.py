@@ -64,12 +64,14 @@ def _end(
     if rollout is None:
         return
     with never_raising(_WHAT):
+        rollout.reward_status = "deferred"  # Until it is seen, so that a fault of ours cannot page.
         if seen:
             outputs = seen[-1] if isinstance(seen[-1], list) else [seen[-1]]
             rollout.update(**episode_fields(outputs, worker.rollout_config, row["agent_name"]))
         # With a colocated reward model, the trainer scores the batch after the workers have let go of it.
-        if worker.reward_loop_worker_handles is None and rollout.reward is None:
-            rollout.reward_status = "deferred"
+        is_colocated = worker.reward_loop_worker_handles is None
+        if error is not None or rollout.reward is not None or (seen and not is_colocated):
+            rollout.reward_status = None
     with never_raising(_WHAT):
         rollout.end(error)
         worker._rolloutwatch_running -= 1

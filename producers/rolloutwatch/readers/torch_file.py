@@ -13,7 +13,9 @@ _OLDEST_SAFE_TORCH = (2, 10)
 
 # torch stores the pickle first and uncompressed, so its keys can be seen without loading anything. Dumps of training
 # data have `rank` or `format_version` before `samples`.
-_ROLLOUT_DUMP = re.compile(rb"PK\x03\x04.{26,400}/data\.pkl.{,200}?\x80.{,24}?(rollout_id.{,16})?samples", re.DOTALL)
+_ROLLOUT_DUMP = re.compile(
+    rb"PK\x03\x04.{26,400}/data\.pkl.{,200}?\x80\x02}.{,3}(X\n\0\0\0rollout_id.{,12})?X\x07\0\0\0samples", re.DOTALL
+)
 _REFUSED_CLASS = re.compile(r"GLOBAL ([\w.]+)")
 
 _put_aside: dict[tuple[Path, int], Any] = {}

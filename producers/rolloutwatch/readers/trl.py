@@ -9,7 +9,7 @@ from pathlib import Path
 from struct import pack, unpack
 from typing import Any
 
-from rolloutwatch.adapters.trl import conversation_fields
+from rolloutwatch.adapters.trl import conversation_fields, source_of
 from rolloutwatch.readers.base import Fields, Format, Unreadable, numbers_in
 from rolloutwatch.readers.containers import container_of
 from rolloutwatch.readers.dump_folders import place_of
@@ -42,6 +42,7 @@ class TrlCompletions(Format):
         rewards = [reward for reward in given if reward is not None and not math.isnan(reward)]
         yield {
             "step": row["step"],
+            "source": source_of(row),
             "id": self._rows - 1,
             "group": self._groups,
             # A function returns None for tasks that are not its own, so only all of them together can be missing.

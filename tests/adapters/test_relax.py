@@ -1,0 +1,157 @@
+import copy
+import importlib
+import inspect
+import sys
+
+import pytest
+
+from rolloutwatch.adapters import relax
+from tests.adapters.slime_shapes import Sample, Status, Trainer, arguments, group_of, rollout_module
+from tests.readers.dumps import metrics_by_step
+from tests.support import emitted, run_program
+
+
+@pytest.fixture(autouse=True)
+def module(log_dir, monkeypatch):
+    importlib.reload(relax)
+    monkeypatch.setitem(sys.modules, "relax.engine.rollout.sglang_rollout", module := rollout_module())
+    return module
+
+
+@pytest.fixture
+def logged(log_dir):
+    def log(samples, **options):
+        before = copy.deepcopy(samples)
+        assert relax.log_rollout(5, arguments(**options), samples, {}, 1.0) is False
+        assert samples == before
+        return metrics_by_step(emitted(log_dir))["train", 5]
+
+    return log
+
+
+def with_metadata(*metadata):
+    return [Sample(reward=1.0, metadata=one) for one in metadata]
+
+
+def test_stop_reasons_and_turns_are_those_that_relax_logs(logged):
+    given = ("completed", 2), ("completed", 4), ("max_turns", 10)
+    step = logged(with_metadata(*({"rollout_stop_reason": why, "rollout_turns": n} for why, n in given), None))
+    assert {
+        key: value for key, value in step.items() if key.startswith(("stop_reason/", "num_turn/"))
+    } == pytest.approx(
+        {"stop_reason/completed/count": 2, "stop_reason/max_turns/count": 1, "stop_reason/unknown/count": 1}
+        | {"stop_reason/completed/ratio": 0.5, "stop_reason/max_turns/ratio": 0.25, "stop_reason/unknown/ratio": 0.25}
+        | {"num_turn/min": 1, "num_turn/mean": 4.25, "num_turn/max": 10}
+        | {"num_turn/p50": 3, "num_turn/p90": 8.2, "num_turn/p95": 9.1, "num_turn/p99": 9.82}
+    )
+
+
+@pytest.mark.parametrize(
+    ("metadata", "reason"),
+    [
+        ({"rollout_stop_reason": "   "}, "unknown"),
+        ({"stop_reason": "env_error:connection refused"}, "env_error"),
+        ({"stop_reason": ":detail"}, "unknown"),
+        ({"rollout_stop_reason": "  ", "stop_reason": "max_turns"}, "max_turns"),
+        ({"rollout_stop_reason": " abort:late ", "stop_reason": "env_done"}, "abort:late"),
+        ({"rollout_stop_reason": 3, "stop_reason": "env_done", "image": object}, "env_done"),
+    ],
+)
+def test_the_stop_reason_follows_relaxs_order(logged, metadata, reason):
+    assert logged(with_metadata(metadata))[f"stop_reason/{reason}/ratio"] == 1
+
+
+def test_the_status_is_an_extra_and_never_a_stop_reason(logged):
+    step = logged([Sample(reward=0, status=Status.TRUNCATED), Sample(reward=1)])
+    assert (step["stop_reason/unknown/count"], step["extra/truncated/mean"]) == (2, 0.5)
+
+
+def test_a_dict_reward_gives_the_configured_key_and_extras(logged):
+    rewards = [{"mine": 2, "score": 9, "ok": True, "pred": "4", "_debug": 1}, {"mine": None, "score": 7}]
+    step = logged([Sample(reward=reward) for reward in rewards], reward_key="mine")
+    assert (step["reward/mean"], step["reward/missing/count"], step["extra/score/mean"]) == (2, 1, 8)
+    assert {key.split("/")[1] for key in step if key.startswith("extra/")} == {"ok", "score", "truncated"}
+
+
+def test_staleness_and_repetition_are_relaxs(logged):
+    step = logged([Sample(reward=1, metadata={"start_rollout_id": 2}), Sample(reward=0, response="again " * 500)])
+    assert (step["staleness/avg"], step["staleness/max"], step["repetition_frac"]) == (1.5, 3, 0.5)
+
+
+def test_no_reward_is_expected_when_advantages_are_custom(logged):
+    step = logged(group_of(0, *[None] * 16), agentic_custom_advantage_path="theirs")
+    assert (step["reward/deferred/count"], step["reward/missing/count"]) == (16, 0)
+
+
+def test_evaluation_shows_prompts_that_relax_removed_for_lack_of_a_reward(log_dir):
+    samples = [Sample(n, reward={"score": 0, "acc": 1}) for n in range(2)]
+    data = {"aime": {"samples": samples, "group_size": 2, "num_prompts": 4, "num_valid_prompts": 1}}
+    data["custom"] = {"rewards": [0.5, 0.5]}
+    assert relax.log_eval(5, arguments(reward_key="score", eval_reward_key="acc"), data, None) is False
+    [step] = emitted(log_dir)["steps"]
+    aime = step["sources"]["aime"]
+    assert (step["split"], aime["reward/mean"], aime["reward/missing/count"], aime["group/count"]) == ("val", 1, 3, 1)
+    assert step["sources"]["custom"]["reward/mean"] == 0.5
+
+
+def test_the_wrapper_keeps_the_permit_flag_and_passes_on_only_what_the_function_takes(module):
+    async def generate(args, sample, sampling_params, evaluation=False):
+        sample.response = f"evaluation={evaluation}"
+        return sample
+
+    generate.manages_inference_permit = True
+    wrapper = relax.watched(generate)
+    assert wrapper.manages_inference_permit
+    assert inspect.iscoroutinefunction(wrapper)
+    [sample] = Trainer(module, arguments(), wrapper).finish_group(group_of(0, 1), evaluation=True)
+    assert sample.response == "evaluation=True"
+    assert "evaluation" in inspect.signature(relax.watched(module.generate)).parameters
+
+
+def test_the_wrapper_reports_each_sample_as_it_ends_and_the_log_hook_adds_none(module, log_dir):
+    trainer = Trainer(module, arguments(), relax.generate)
+    trainer.log(trainer.finish_group(group_of(0, 1, 0)))
+    trainer.finish_group(group_of(1, 1, OSError("sandbox")))
+    steps = metrics_by_step(emitted(log_dir))
+    assert [(step["samples"], step["error/count"]) for step in steps.values()] == [(2, 0), (2, 1)]
+    assert "duration/max" in steps["train", 0]
+
+
+def test_after_a_resume_samples_wait_for_the_log_hook_to_say_the_step(module, log_dir):
+    trainer = Trainer(module, arguments(start_rollout_id=None), relax.generate)
+    trainer.step = 40
+    kept, filtered = (trainer.finish_group(group_of(n, 1, 0)) for n in range(2))
+    trainer.judge(kept)
+    trainer.judge(filtered, lambda _: False)
+    trainer.log(kept)
+    trainer.finish_group(group_of(2, 1))
+    steps = metrics_by_step(emitted(log_dir))
+    assert {key[1]: (step["samples"], step["dropped/count"]) for key, step in steps.items()} == {40: (4, 2), 41: (1, 0)}
+
+
+def test_surplus_groups_count_in_the_step_that_trains_on_them(module, log_dir):
+    trainer = Trainer(module, arguments(rollout_batch_size=1), relax.generate)
+    groups = [trainer.finish_group(group_of(n, 1, 0)) for n in range(2)]
+    for group in groups:
+        trainer.judge(group)
+    trainer.log(groups[0])
+    trainer.judge(copy.deepcopy(groups[1]))
+    trainer.log(groups[1])
+    steps = metrics_by_step(emitted(log_dir))
+    assert [(step["samples"], step["dropped/count"]) for step in steps.values()] == [(2, 0), (2, 0)]
+
+
+def test_a_malformed_sample_costs_nothing_but_itself(logged):
+    assert logged([Sample(reward=1), Sample(reward=1, loss_mask=3), Sample(reward=1)])["samples"] == 2
+
+
+def test_hooks_given_nonsense_do_not_raise():
+    assert relax.log_rollout(None, None, 7) is False
+    assert relax.log_eval(0, None, None) is False
+
+
+def test_importing_the_adapters_and_readers_imports_no_framework():
+    modules = ", ".join(f"rolloutwatch.adapters.{name}" for name in ("relax", "slime", "trl", "verl"))
+    trap = "sys.modules.update(dict.fromkeys(['ray', 'relax', 'slime', 'torch', 'transformers', 'trl', 'verl']))"
+    result = run_program(sys.executable, "-c", f"import sys; {trap}; import {modules}, rolloutwatch.readers.formats")
+    assert result.returncode == 0, result.stderr
