@@ -104,6 +104,7 @@ def by_step(title: str, description: str, query: str, label: str = "column", *, 
         )
         .with_transformation(_transform("sortBy", sort=[{"field": x}]))
         .x_field(x)
+        .max_data_points(100)  # Sets $__interval, and so the cost of the subqueries. Every step is still drawn.
         .data_links([link("Examples from this step", RUN_PAGE + "&step=${__data.fields[0].numeric}")])
     )
     _draw(panel, title, description, stacked)

@@ -6,6 +6,14 @@ from rolloutwatch_exporters.catalogue import Metric
 RUN = "run=`${run:raw}`"
 SPLIT = "split=`${split:raw}`"
 
+_MAY_VANISH = {
+    Metric.STEP_STOP_REASONS,
+    Metric.STEP_REWARD_MEAN,
+    Metric.STEP_FLAT_GROUPS_RATIO,
+    Metric.STEP_RESPONSE_TOKENS_MEAN,
+}
+"""A step that is redone may lack series that it had before, which `last_over_time` would go on showing."""
+
 
 def select(metric: Metric, *matchers: str) -> str:
     return metric.full_name + ("{" + ", ".join(matchers) + "}" if matchers else "")
@@ -27,17 +35,15 @@ def percent(part: str, whole: str) -> str:
 def history(metric: Metric, label: str | None = None) -> str:
     """Each step's final value within the time range, although only the recent steps are exported at any moment.
 
-    A series that ended while its step was still exported is left out: it is a dead replica's view of half a step, or
-    a stop reason that the step no longer has since it was redone.
+    It comes from the replica that saw most of the step, since one that died or was cut off has the mean of half a step.
     """
     series, samples = select(metric, RUN, SPLIT), select(Metric.STEP_SAMPLES, RUN, SPLIT)
-    return (
-        f"max by ({', '.join(filter(None, ('step', label)))}) (\n"
-        f"  last_over_time({series}[$__range])\n"
-        f"  unless {_last_seen(series)}\n"
-        f"    < on (step) group_left max by (step) ({_last_seen(samples)})\n"
-        ")"
-    )
+    lines = [f"last_over_time({series}[$__range])"]
+    if metric is not Metric.STEP_SAMPLES:
+        lines.append(f"and on (job, instance, step) topk by (step) (1, last_over_time({samples}[$__range]))")
+    if metric in _MAY_VANISH:
+        lines += [f"unless {_last_seen(series)}", f"  < on (job, instance, step) group_left {_last_seen(samples)}"]
+    return "\n  ".join([f"max by ({', '.join(filter(None, ('step', label)))}) (", *lines]) + "\n)"
 
 
 def _last_seen(series: str) -> str:
