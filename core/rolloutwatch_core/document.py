@@ -17,16 +17,15 @@ Document = dict[str, Any]
 def step_document(step: Step, stop_classes: StopClasses, progress: bool = False) -> Document:
     summary = step.summary()
     total = summary.total()
+    sources = {name: part for name, part in sorted(summary.sources.items()) if part.samples}
+    unnamed = sources.pop(NO_SOURCE, None)
     return {
         "step": step.step,
         "split": step.split,
         "attempt": step.attempt or None,
         "metrics": metrics_of(total, stop_classes),
-        "sources": {
-            source: metrics_of(part, stop_classes)
-            for source, part in sorted(summary.sources.items())
-            if source != NO_SOURCE and part.samples
-        },
+        "sources": {name: metrics_of(part, stop_classes) for name, part in sources.items()},
+        **({"no_source": metrics_of(unnamed, stop_classes)} if sources and unnamed else {}),
         **(_progress(step, total.time) if progress else {}),
     }
 

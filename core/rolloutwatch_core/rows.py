@@ -11,6 +11,13 @@ Row = dict[str, str | float]
 _ABSENT_IS_ZERO = re.compile(r"stop_reason/.*|(error|extra|invalid)/.*/count|reward/deferred/count", re.DOTALL)
 
 
+def metrics_by_source(step: Document) -> dict[str, dict[str, float]]:
+    """Every sample of a step's document, under its source or the empty name."""
+    if not step["sources"]:
+        return {"": step["metrics"]}
+    return {**step["sources"], **({"": step["no_source"]} if "no_source" in step else {})}
+
+
 def step_rows(runs: Iterable[Document], *, by_source: bool = False) -> list[Row]:
     """A row for each step and split of the runs' documents, or for each source of those.
 
@@ -23,8 +30,9 @@ def step_rows(runs: Iterable[Document], *, by_source: bool = False) -> list[Row]
             place: Row = {"run": run["run"], "attempt": step["attempt"] or "", "step": step["step"]}
             place["split"] = step["split"]
             if by_source:
-                parts = step["sources"] or {"": step["metrics"]}
-                entries += [(place | {"source": source}, metrics) for source, metrics in parts.items()]
+                entries += [
+                    (place | {"source": source}, metrics) for source, metrics in metrics_by_source(step).items()
+                ]
             else:
                 entries.append((place, step["metrics"]))
     for key in sorted({key for _, metrics in entries for key in metrics}, key=lambda key: (key != "samples", key)):

@@ -8,6 +8,7 @@ from rolloutwatch_cli.terminal.screen import Cell, Screen
 from rolloutwatch_core.checks.wording import number, percent, plural, steps
 from rolloutwatch_core.document import Document
 from rolloutwatch_core.metrics import Metrics
+from rolloutwatch_core.rows import metrics_by_source
 from rolloutwatch_core.stats import PERCENTILES
 
 _LATEST_STEPS = 8
@@ -122,12 +123,12 @@ def _show_steps(screen: Screen, own: list[Document], findings: list[Document]) -
 def _show_sources(screen: Screen, own: list[Document]) -> None:
     sources: dict[str, list[Metrics]] = {}
     for step in own:
-        for source, metrics in step["sources"].items():
+        for source, metrics in metrics_by_source(step).items():
             sources.setdefault(source, []).append(metrics)
     if len(sources) > 1:
         worst_first = sorted(sources, key=lambda source: (-_failing(sources[source]), source))
         screen.gap()
-        rows = [[source, *_outcomes(sources[source])] for source in worst_first[:_NAMES_SHOWN]]
+        rows = [[source or "(none)", *_outcomes(sources[source])] for source in worst_first[:_NAMES_SHOWN]]
         screen.table(rows, "<>>>>", ("source", "samples", "no reward", "errors", "reward"))
         if hidden := worst_first[_NAMES_SHOWN:]:
             screen.line((f"And {plural(len(hidden), 'source')} failing no more often than these.", "dim"))

@@ -57,7 +57,7 @@ class Screen:
         """`align` has `<` or `>` for each column. What is too wide folds, so no figure is ever cut."""
         table = Table(box=None, show_header=bool(headings), header_style="dim", pad_edge=False, padding=(0, 1))
         for place, side in enumerate(align):
-            heading = self.text(headings[place] if headings else "")
+            heading = Text("\n").join(map(self.text, headings[place].split("\n"))) if headings else ""
             table.add_column(heading, justify="right" if side == ">" else "left", overflow="fold")
         for row in rows:
             table.add_row(*map(self.text, row))

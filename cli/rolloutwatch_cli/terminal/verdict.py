@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from rolloutwatch_cli.terminal.screen import Screen
+from rolloutwatch_cli.terminal.screen import Cell, Screen
 from rolloutwatch_core.checks.wording import plural, steps
 from rolloutwatch_core.findings import SEVERITIES, Finding
 from rolloutwatch_core.monitor import RunReport
@@ -46,12 +46,11 @@ def show_overview(screen: Screen, reports: list[RunReport], skipped: int) -> Non
     worst = verdicts[0]
     count = sum(verdict.word == worst.word for verdict in verdicts)
     screen.heading((worst.word, worst.style), f" in {count} of {len(reports)} runs")
-    rows = [
+    rows: list[list[Cell]] = [
         [(verdict.word, verdict.style), report.view.name, verdict.reason]
         for verdict, report in zip(verdicts, reports, strict=True)
     ]
-    screen.table(rows, "<<<")  # type: ignore[arg-type]
-    screen.gap()
+    screen.table(rows, "<<<")
 
 
 def show_verdict(screen: Screen, report: RunReport, skipped: int) -> None:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from rolloutwatch import client
 from rolloutwatch.feedback.finished_steps import FinishedSteps
-from rolloutwatch.feedback.sources import Document, sources, why
+from rolloutwatch.feedback.sources import Document, Source, sources, why
 from rolloutwatch.notices import describe, never_raising, warn
 from rolloutwatch.process import EXIT_SECONDS, current
 from rolloutwatch.settings import Settings
@@ -43,6 +43,7 @@ class _Tracker:
         self._log = log
         self._prefix = prefix
         self._settings = settings
+        self._source: Source | None = None
         self._steps = FinishedSteps(run, settings.attempt)
         self._due: deque[Document] = deque()
         self._failures = 0
@@ -79,7 +80,8 @@ class _Tracker:
 
     def _refresh(self) -> bool:
         try:
-            self._steps.refresh(sources.get(self._settings), time.monotonic())
+            self._source = self._source or sources.get(self._settings)
+            self._steps.refresh(self._source, time.monotonic())
         except Exception as error:
             warn("track", f"steps wait to be tracked, and training goes on: {why(error)}")
             return False
@@ -88,9 +90,9 @@ class _Tracker:
     def _await_last_samples(self, deadline: float, finishing: bool) -> None:
         """Until the run has stopped changing and, if it is `finishing`, the monitor has heard of that."""
         began = asked = time.monotonic()
-        while self._refresh():
+        while self._refresh() and self._source:
             heard = self._steps.run_has_finished
-            lag = _AFTER_FINISH_SECONDS if heard else sources.get(self._settings).lag
+            lag = _AFTER_FINISH_SECONDS if heard else self._source.lag
             if (heard or not finishing) and asked - max(began, self._steps.changed_at) >= lag:
                 return
             if time.monotonic() >= deadline:
