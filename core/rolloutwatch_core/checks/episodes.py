@@ -91,8 +91,11 @@ def inherit(episode: Episode, withdrawn: Episode) -> Episode:
 def _open(scope: Scope, block: Block, step: Counts, turn: Turn) -> None:
     rule, watch, sheet = scope.rule, scope.watch, turn.sheet
     evidence = _gather(scope, block.start, turn)
+    excused = rule.is_excused(evidence)
+    if not (excused or (scope.entire and rule.is_outright(step))) and rule.is_undecided(evidence):
+        return
     watch.settle(before=block.start)
-    if rule.is_excused(evidence):
+    if excused:
         for source in scope.sources:
             scope.watches[source].memory = rule.accept(scope.watches[source].memory)
         return

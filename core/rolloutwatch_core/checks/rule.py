@@ -3,6 +3,7 @@
 A check is one rule or a few. Pooling, baselines, sources and recovery are the same for all, and are not their concern.
 """
 
+from math import inf
 from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
@@ -90,6 +91,8 @@ class Rule(Generic[Settings]):
     remembers: ClassVar[bool] = False
     learns_always: ClassVar[bool] = False
     """It remembers suspect steps too."""
+    patience: ClassVar[float] = inf
+    """A suspicion that lasts more steps than this is a drift, which its memory follows."""
     knows_chance: ClassVar[bool] = False
     """Its measures say what share to expect, so it needs no baseline."""
     keeps_clumps: ClassVar[bool] = False
@@ -132,6 +135,10 @@ class Rule(Generic[Settings]):
         return False
 
     def is_critical(self, counts: Counts, base: float | None, evidence: Evidence) -> bool:
+        return False
+
+    def is_undecided(self, evidence: Evidence) -> bool:
+        """Whether to wait for more steps, although a bar is cleared."""
         return False
 
     def is_excused(self, evidence: Evidence) -> bool:

@@ -15,6 +15,7 @@ from rolloutwatch_core.checks.watch import Watch
 _MOST_NAMED = 4
 """More broken sources than this are one finding, if they are also most of the sources."""
 _YOUNG_STEPS = 8
+_AT_ONCE = 3
 _STANDS_OUT_FACTOR = 3
 _STANDS_OUT_STEPS = 2
 
@@ -53,6 +54,7 @@ class Track:
         measures: Measures = {}
         troubled = []
         whole, position = self.whole, turn.sheet.position
+        frozen = whole is not None and bool(whole.pool or whole.episode)
         for reading in turn.readings:
             source = reading.source
             rule = self.rule_for(source)
@@ -63,7 +65,7 @@ class Track:
             if (measure := rule.measure(reading, watch.memory)) is not None:
                 count, total, chance = measure.count, measure.total, measure.chance
                 if in_whole:
-                    measures[source] = measure, watch.likely_share(count, total) if chance is None else chance
+                    measures[source] = measure, watch.likely_share(measure, frozen) if chance is None else chance
                 expected = total * (watch.baseline.share if chance is None else chance)
                 step = Counts.of_step(count, total, measure.groups, count * measure.clump, expected)
                 if finished := self._advance_source(source, rule, step, turn):
@@ -72,9 +74,11 @@ class Track:
                     troubled.append(source)
         if whole and measures and (finished := self._advance_whole(whole, measures, turn)):
             ended.append((None, finished))
+        if whole and whole.episode and whole.episode.raised_at_step == turn.sheet.step:
+            self._generalise(whole)
         if troubled:
             self._attribute([source for source in troubled if self.sources[source].episode], measures, turn)
-        if self.rule.remembers:
+        if self.rule.remembers and not turn.sheet.progress.partial:
             self._remember(turn)
         return ended
 
@@ -151,21 +155,27 @@ class Track:
             self.sources[source].episode = inherit(found, episode) if len(own) == 1 else found
 
     def _generalise(self, whole: Watch) -> None:
-        """Sources that take turns break one by one. If none was seen healthy meanwhile, it is one trouble."""
+        """Sources that take turns are found broken one by one. If they broke together, that is one trouble."""
         watches = [self.sources[source] for source in self._members()]
-        episodes = [watch.episode for watch in watches if watch.episode]
-        if len(episodes) > 1 and max(watch.healthy_at for watch in watches) < min(one.start for one in episodes):
+        named = [watch.episode for watch in watches if watch.episode and watch.named]
+        episodes = [whole.episode, *named] if whole.episode else named
+        if len(episodes) < 2:
+            return
+        none_healthy_since = max(watch.healthy_at for watch in watches) < min(one.start for one in episodes)
+        at_once = max(one.first_step for one in episodes) <= min(one.raised_at_step for one in episodes) + _AT_ONCE
+        if none_healthy_since or (at_once and (whole.episode or len(named) == len(watches))):
             whole.episode = joined(episodes)
             for watch in watches:
                 watch.named = False
 
     def _remember(self, turn: Turn) -> None:
-        """Sources learn from healthy steps only, so their baselines are frozen from the first suspicion."""
-        whole_suspect = self.whole is not None and bool(self.whole.episode or self.whole.pool)
+        """Sources learn from healthy steps only, so their memories are frozen from the first suspicion."""
+        patience = self.rule.patience
+        whole_suspect = self.whole is not None and self.whole.is_suspect(patience)
         for reading in turn.readings:
-            if (watch := self.sources.get(reading.source)) and not turn.sheet.progress.partial:
+            if watch := self.sources.get(reading.source):
                 rule = self.rule_for(reading.source)
-                suspect = watch.episode or watch.pool or (whole_suspect and rule is self.rule)
+                suspect = watch.is_suspect(patience) or (whole_suspect and rule is self.rule)
                 if rule.learns_always or not suspect or watch.memory is None:
                     watch.memory = rule.remember(watch.memory, reading)
 

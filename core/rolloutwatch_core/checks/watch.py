@@ -6,10 +6,10 @@ import msgspec
 
 from rolloutwatch_core.checks.counts import NOTHING, Counts, evidence_above, evidence_between
 from rolloutwatch_core.checks.reading import Sheet
-from rolloutwatch_core.checks.rule import ROUNDING, Bar, Episode, Rule
+from rolloutwatch_core.checks.rule import ROUNDING, Bar, Episode, Measure, Rule
 
 _BASELINE_FROM = 24
-_SETTLED_FROM = 64
+_SETTLED_FROM = 32
 _RECOVERY_EVIDENCE = 8.0
 _PLENTY = 2048
 _POOL_STEPS = 16
@@ -35,6 +35,8 @@ class Watch(msgspec.Struct, gc=False):
     episode: Episode | None = None
     healthy_at: int = -1
     """The last position with an unsuspicious step."""
+    known: Counts = NOTHING
+    """A source's steps up to when the whole was last beyond suspicion."""
     named: bool = False
     """A source's episode is a finding of its own, not part of the whole split's."""
     standing_out: int = 0
@@ -44,11 +46,19 @@ class Watch(msgspec.Struct, gc=False):
             return self.episode.base
         return counts.base if rule.knows_chance or self.baseline.total >= _BASELINE_FROM else None
 
-    def likely_share(self, count: float, total: float) -> float:
-        """What to expect of a source within the whole. One that is barely known is expected to be as it is."""
-        if self.baseline.total >= _SETTLED_FROM:
-            return self.baseline.share
-        return sum([block.counts for block in self.pool], self.baseline + Counts(count, total)).share
+    def likely_share(self, measure: Measure, frozen: bool) -> float:
+        """What to expect of a source within the whole. One that is barely known is expected to be as it is.
+
+        The pool counts too: a small source's baseline alone would hold only its better steps.
+        """
+        if not frozen:
+            self.known = sum([block.counts for block in self.pool], self.baseline) if self.pool else self.baseline
+        if self.known.total >= _SETTLED_FROM * measure.clump:
+            return self.known.share
+        return (self.known.count + measure.count) / (self.known.total + measure.total)
+
+    def is_suspect(self, patience: float) -> bool:
+        return self.episode is not None or 0 < sum([block.counts.steps for block in self.pool]) <= patience
 
     def passes(self, rule: Rule[Any], step: Counts, sheet: Sheet) -> bool:
         """The common case, kept short: nothing was suspect and nor is this step, so it joins the baseline."""

@@ -6,10 +6,10 @@ from rolloutwatch_core.checks.counts import Counts
 from rolloutwatch_core.checks.evidence import Evidence, repeated
 from rolloutwatch_core.checks.reading import Reading
 from rolloutwatch_core.checks.rule import Bar, Episode, Measure, Needs, Rule, by_prompt
-from rolloutwatch_core.checks.rules.medians import MedianShift
+from rolloutwatch_core.checks.rules.medians import MedianShift, median_key
 from rolloutwatch_core.checks.wording import number, out_of
 from rolloutwatch_core.config import DegenerationConfig, TurnCollapseConfig
-from rolloutwatch_core.stats import SKETCH_GROWTH, Stats, percentiles
+from rolloutwatch_core.stats import SKETCH_GROWTH, ZERO_BIN, Stats
 from rolloutwatch_core.summary import Outcome, Tally
 
 _SHORT_ROLLOUTS = "short rollouts"
@@ -24,9 +24,8 @@ class TurnCollapse(MedianShift[TurnCollapseConfig]):
     def needs(self) -> Needs:
         return Needs(steps=self.settings.steps)
 
-    def median(self, reading: Reading) -> float | None:
-        turns = _reported_turns(reading)
-        return percentiles(turns, (50,))[0] if turns else None
+    def median(self, reading: Reading, *, with_zeros: bool = False) -> float | None:
+        return median_key(_reported_turns(reading), without=None if with_zeros else 0)
 
     def beyond(self, reading: Reading, usual: float) -> int | None:
         turns, whole = _reported_turns(reading), round(usual)
@@ -44,9 +43,9 @@ class _Length(MedianShift[DegenerationConfig]):
     def needs(self) -> Needs:
         return Needs(steps=self.settings.steps)
 
-    def median(self, reading: Reading) -> float | None:
-        lengths = reading.part.response_len
-        return lengths.percentiles((50,))[0] if lengths.bins else None
+    def median(self, reading: Reading, *, with_zeros: bool = False) -> float | None:
+        index = median_key(reading.part.response_len.bins, without=None if with_zeros else ZERO_BIN)
+        return None if index is None else round(SKETCH_GROWTH ** (index - 0.5))
 
     def is_critical(self, counts: Counts, base: float | None, evidence: Evidence) -> bool:
         return _reward_halved(evidence)

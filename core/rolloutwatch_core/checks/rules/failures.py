@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from rolloutwatch_core.checks.counts import MODERATE, Counts, evidence_above
+from rolloutwatch_core.checks.counts import MODERATE, STRONG, Counts, evidence_above
 from rolloutwatch_core.checks.evidence import Evidence, commonest
 from rolloutwatch_core.checks.reading import Reading
 from rolloutwatch_core.checks.rule import ROUNDING, Bar, Episode, Measure, Rule
@@ -24,7 +24,6 @@ CAUSES = {
 _TOLERATED = 0.6
 """Of the warning level: a steady 3% is healthy where 5% warns."""
 _MARGIN = 1.5
-_TRACE = 4.0
 
 
 def failure_bar(level: float, base: float | None) -> Bar:
@@ -48,11 +47,11 @@ class Failure(Rule[FailureConfig]):
             base is not None and _has_risen(counts, base, self.settings.spike)
         )
 
-    def is_excused(self, evidence: Evidence) -> bool:
+    def is_undecided(self, evidence: Evidence) -> bool:
         """A steady 3% of crashes and a steady 2% of Nones are not an incident together."""
         parts = evidence.raised, evidence.affected - evidence.raised
         tolerated = _TOLERATED * self.settings.warning
-        return all(part and evidence_above(Counts(part, evidence.samples), tolerated) < _TRACE for part in parts)
+        return all(part and evidence_above(Counts(part, evidence.samples), tolerated) < STRONG / 2 for part in parts)
 
     def follows_from(self, cause: str, episode: Episode) -> bool:
         """Errors explain it unless the rollouts that did not raise would be a finding by themselves."""

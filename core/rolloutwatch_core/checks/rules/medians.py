@@ -3,13 +3,15 @@
 Put so, it is a share like any other, and a new mix of short and long sources changes nothing.
 """
 
+from bisect import bisect_left, bisect_right
+from itertools import accumulate
 from math import exp, log, sqrt
 
 import msgspec
 
 from rolloutwatch_core.checks.evidence import Evidence, repeated
 from rolloutwatch_core.checks.reading import Reading
-from rolloutwatch_core.checks.rule import Bar, Measure, Rule, Settings, by_prompt
+from rolloutwatch_core.checks.rule import ROUNDING, Bar, Measure, Rule, Settings, by_prompt
 from rolloutwatch_core.stats import Stats
 
 _RECENT = 8, 64
@@ -44,9 +46,11 @@ class MedianShift(Rule[Settings]):
     needs_whole_steps = True
     remembers = True
     keeps_clumps = True
+    patience = 6
     rising: bool
 
-    def median(self, reading: Reading) -> float | None:
+    def median(self, reading: Reading, *, with_zeros: bool = False) -> float | None:
+        """What is usual is learned without the rollouts that never got going."""
         raise NotImplementedError
 
     def beyond(self, reading: Reading, usual: float) -> int | None:
@@ -64,7 +68,7 @@ class MedianShift(Rule[Settings]):
             return memory
         usual, part = memory or Usual(), reading.part
         step = part.samples, log(max(median, 1)), part.reward.mean if part.reward.count else None
-        if usual.recent.samples >= _RECENT[1] and abs(step[1] - usual.recent.log_median) > _JUMP:
+        if usual.recent.samples >= _RECENT[1] and self._onward(usual.recent.log_median - step[1]) > _JUMP:
             return memory  # Or the end of a jump the other way would look like a jump this way.
         return Usual(usual.recent.add(*step, _RECENT), usual.long_ago.add(*step, _LONG_AGO))
 
@@ -72,7 +76,7 @@ class MedianShift(Rule[Settings]):
         return () if base is None else (Bar(max(0.5, base + _LEAST_RISE), base, relative=True),)
 
     def figures(self, reading: Reading, memory: Usual | None) -> dict[str, Stats]:
-        median, samples = self.median(reading), reading.part.samples
+        median, samples = self.median(reading, with_zeros=True), reading.part.samples
         if memory is None or median is None:
             return {}
         recent, long_ago = memory.recent, memory.long_ago
@@ -85,19 +89,39 @@ class MedianShift(Rule[Settings]):
             "reward long ago": repeated(long_ago.reward, samples),
         }
 
+    def is_undecided(self, evidence: Evidence) -> bool:
+        """The reward seems to have risen, but the samples are too few to be sure."""
+        reward = evidence.figure("reward")
+        return (
+            reward.count > 0
+            and reward.mean - evidence.figure("usual reward").mean > _REWARD_RISE * reward.std + ROUNDING
+        )
+
     def is_excused(self, evidence: Evidence) -> bool:
         """The reward rose with it: at once, or as part of a drift that was already under way."""
         reward, usual = evidence.figure("reward"), evidence.figure("usual reward").mean
         if not reward.count:
             return False
         noise = reward.std * sqrt(_REWARD_CLUMP / reward.count)
-        least = _REWARD_RISE * reward.std
-        if reward.mean - usual > max(least, 2 * noise):
+        least = _REWARD_RISE * reward.std + ROUNDING
+        if reward.mean - usual > max(least, 3 * noise):
             return True
-        drifting = evidence.figure("drift").mean * (1 if self.rising else -1) > _DRIFT
+        drifting = self._onward(evidence.figure("drift").mean) > _DRIFT
         return (
             drifting and reward.mean - evidence.figure("reward long ago").mean > least and reward.mean > usual - noise
         )
 
     def accept(self, memory: Usual | None) -> Usual | None:
         return memory and Usual(Average(), memory.long_ago)
+
+    def _onward(self, change: float) -> float:
+        return change if self.rising else -change
+
+
+def median_key(histogram: dict[int, int], without: int | None) -> float | None:
+    """Halfway between the two middle keys."""
+    keys = [key for key in sorted(histogram) if key != without]
+    reached = list(accumulate(map(histogram.__getitem__, keys)))
+    if not keys:
+        return None
+    return (keys[bisect_left(reached, reached[-1] / 2)] + keys[bisect_right(reached, reached[-1] / 2)]) / 2

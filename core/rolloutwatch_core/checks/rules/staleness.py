@@ -17,6 +17,8 @@ from rolloutwatch_core.stats import Stats
 _ANY = 1e-6
 _BASELINE_STEPS = 50
 _SETTLING_STEPS = 3
+_SETTLING_SAMPLES = 32
+_SIGMAS = 4
 _BEYOND_WARM_UP = 1.25
 
 
@@ -51,7 +53,10 @@ class LagOverBound(_Staleness):
 
 class UsualLag(msgspec.Struct, frozen=True, gc=False):
     steps: int = 0
+    samples: int = 0
     mean: float = 0.0
+    variance: float = 0.0
+    """Of the steps' means."""
     warm_up: float = 0.0
     """The most that it reached while the queue first filled."""
 
@@ -65,10 +70,14 @@ class LagOverBaseline(_Staleness):
 
     def measure(self, reading: Reading, memory: UsualLag | None) -> Measure | None:
         lag = reading.part.staleness
-        if not lag.count or memory is None or memory.steps < _SETTLING_STEPS:
+        if not lag.count or memory is None or memory.steps < _SETTLING_STEPS or memory.samples < _SETTLING_SAMPLES:
             return None
         settings = self.settings
-        limit = max(settings.factor * memory.mean, memory.mean + settings.rise, _BEYOND_WARM_UP * memory.warm_up)
+        limit = max(
+            settings.factor * memory.mean,
+            memory.mean + max(settings.rise, _SIGMAS * sqrt(memory.variance)),
+            _BEYOND_WARM_UP * memory.warm_up,
+        )
         return Measure(lag.count if lag.mean - lag.std / sqrt(lag.count) >= limit else 0, lag.count, 0)
 
     def remember(self, memory: UsualLag | None, reading: Reading) -> UsualLag | None:
@@ -78,7 +87,9 @@ class LagOverBaseline(_Staleness):
         if 0 < lag.high == sheet.step - sheet.first_step and usual.steps < _SETTLING_STEPS:
             return UsualLag(warm_up=max(usual.warm_up, lag.mean))  # Only the run's age still limits the lag.
         steps = min(usual.steps + 1, _BASELINE_STEPS)
-        return UsualLag(steps, usual.mean + (lag.mean - usual.mean) / steps, usual.warm_up)
+        change = lag.mean - usual.mean
+        variance = (1 - 1 / steps) * (usual.variance + change**2 / steps)
+        return UsualLag(steps, usual.samples + lag.count, usual.mean + change / steps, variance, usual.warm_up)
 
     def bars(self, base: float | None) -> tuple[Bar, ...]:
         return (Bar(0.5, 0, evidence=0),)

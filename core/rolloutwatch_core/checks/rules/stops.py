@@ -95,6 +95,7 @@ class TurnLimitUnrewarded(_TurnLimit):
 
 class Discarded(Rule[DiscardedConfig]):
     check = "discarded"
+    keeps_clumps = True
     training_only = True
     causes = ("rollout_errors",)
     consequence = "dropped rollouts"
