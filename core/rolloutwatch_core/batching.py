@@ -16,6 +16,8 @@ from rolloutwatch_core.wire import EXTRA, ROW, Batch, LossReason
 _MOST_ROWS = 2048
 _MOST_BYTES = 100_000
 """Of text and extras. Four bytes to a character, the rows and one more sample still fit a record of 1 MB."""
+_MANY_EXTRAS = 256
+"""A sample with more may take most of a record, so it starts one."""
 
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -114,6 +116,8 @@ class Batcher:
 
     def add(self, entry: Entry, default_run: str) -> None:
         run = entry.run or default_run
+        if isinstance(entry, Sample) and entry.extras and len(entry.extras) > _MANY_EXTRAS and run in self._drafts:
+            self._seal(run)
         draft = self._drafts.get(run) or self._draft(run)
         if isinstance(entry, Sample):
             draft.add_sample(entry, self._error_messages)

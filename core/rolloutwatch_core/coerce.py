@@ -147,13 +147,14 @@ def _error_of_other(value: Any) -> str | None:
 
 
 def extras(value: Any) -> dict[str, float]:
+    """Flattened. It stops one past the cap."""
     if isinstance(value, str):  # A cell of a CSV file.
         value = msgspec.json.decode(value or "{}")
     if not isinstance(value, Mapping):
         raise TypeError("not a mapping")
     found: dict[str, float] = {}
     for visited, (key, leaf) in enumerate(_leaves(value, "", limits.MAX_EXTRAS_DEPTH)):
-        if len(found) == limits.MAX_EXTRAS_IN_SAMPLE or visited > 8 * limits.MAX_EXTRAS_IN_SAMPLE:
+        if len(found) > limits.MAX_EXTRAS_IN_SAMPLE or visited > 8 * limits.MAX_EXTRAS_IN_SAMPLE:
             break
         with suppress(Exception):
             if key and (number := score(leaf)) is not None:

@@ -5,6 +5,7 @@ Every stage needs them, so they live here, and this is the one core module that 
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 DEFAULT_PREFIX = "rolloutwatch"
 DEFAULT_PARTITIONS = 6
+DEFAULT_RETENTION_DAYS = 7
 
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 _MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
@@ -68,6 +70,30 @@ class Connection:
             options |= self._sasl_options()
         return options
 
+    def open(self, kind: Any, timeout: float, **options: Any) -> Any:
+        """A kafka-python client of that class, which waits `timeout` seconds for a broker.
+
+        One whose constructor fails leaves its thread and sockets behind, and an outage would pile those up.
+        """
+        networks = []
+
+        def network(**settings: Any) -> Any:
+            networks.append(kind.DEFAULT_CONFIG["kafka_client"](**settings))
+            return networks[-1]
+
+        defaults = {
+            "client_id": "rolloutwatch",
+            "bootstrap_timeout_ms": timeout * 1000,
+            "reconnect_backoff_max_ms": 1000,
+        }
+        try:
+            return kind(**self.client_options() | defaults | options, kafka_client=network)
+        except Exception:
+            for abandoned in networks:
+                with suppress(Exception):
+                    abandoned.close()
+            raise
+
     def protocol(self) -> str:
         """Unless it is set, it follows from the other settings. A password is sent in the clear only on request."""
         if self._get("SECURITY_PROTOCOL"):
@@ -85,11 +111,13 @@ class Connection:
             f"cannot use Kafka at {self.brokers} over {self.protocol()}: {scrub(detail)[: limits.MAX_MESSAGE_LENGTH]}"
         )
 
-    def topic_settings(self, history_seconds: int = 90 * 86_400) -> dict[str, dict[str, str]]:
+    def topic_settings(
+        self, history_seconds: int = 90 * 86_400, retention_days: int = DEFAULT_RETENTION_DAYS
+    ) -> dict[str, dict[str, str]]:
         state_size = str(limits.MAX_STATE_RECORD_BYTES)
         return {
             self.samples: {
-                "retention.ms": str(7 * 86_400_000),
+                "retention.ms": str(retention_days * 86_400_000),
                 # One clock for arrivals, which reads the same on every replay.
                 "message.timestamp.type": "LogAppendTime",
                 # The broker unpacks what clients compress and applies the size limit to that, so no bomb reaches us.

@@ -146,4 +146,7 @@ def _coerced(fields: Mapping[str, Any]) -> Sample:
             if field == "step":
                 raise Rejected(f"step must be a whole number of 0 or more, not {reprlib.repr(value)}") from None
             values["invalid"] |= INVALID_BIT[field]
+    if len(values.get("extras", ())) > limits.MAX_EXTRAS_IN_SAMPLE:
+        values["extras"].popitem()
+        values["invalid"] |= INVALID_BIT["extras"]
     return Sample(**values)

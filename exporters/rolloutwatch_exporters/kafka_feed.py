@@ -36,10 +36,9 @@ class KafkaFeed:
         self._pruned_at = 0.0
 
     def check(self) -> None:
-        """Raises `SettingError` or `Unreachable`."""
-        options = self._options()
+        """Raises `Unreachable`."""
         try:
-            kafka.KafkaAdminClient(**options).close()
+            self._open(kafka.KafkaAdminClient).close()
         except Exception as error:
             raise Unreachable(self._connection.describe_failure(error)) from error
 
@@ -55,18 +54,13 @@ class KafkaFeed:
             if stopped(1):
                 return
 
-    def _options(self) -> dict[str, Any]:
-        return self._connection.client_options() | {
-            "client_id": "rolloutwatch-exporter",
-            "bootstrap_timeout_ms": _TIMEOUT_MS,
-            "request_timeout_ms": _TIMEOUT_MS,
-            "reconnect_backoff_max_ms": 1000,
-        }
+    def _open(self, kind: Any, **options: Any) -> Any:
+        return self._connection.open(kind, _TIMEOUT_MS / 1000, request_timeout_ms=_TIMEOUT_MS, **options)
 
     def _read(self, stopped: Callable[[float], bool]) -> None:
         """Returns when the topics or their partitions change, to be called again."""
         with ExitStack() as clients:
-            admin = clients.enter_context(closing(kafka.KafkaAdminClient(**self._options())))
+            admin = clients.enter_context(closing(self._open(kafka.KafkaAdminClient)))
             layout = self._layout(admin)
             state, steps = self._connection.state, self._connection.steps
             if state not in layout or steps not in layout:
@@ -90,8 +84,8 @@ class KafkaFeed:
         return {t["name"]: (t.get("topic_id"), len(t["partitions"])) for t in described if t["partitions"]}
 
     def _consumer(self, layout: dict[str, tuple[object, int]]) -> Any:
-        consumer = kafka.KafkaConsumer(
-            **self._options(),
+        consumer = self._open(
+            kafka.KafkaConsumer,
             isolation_level="read_committed",
             enable_auto_commit=False,
             auto_offset_reset="earliest",

@@ -5,11 +5,11 @@ from collections import Counter, deque
 from collections.abc import Mapping
 from queue import SimpleQueue
 from time import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
-from rolloutwatch.notices import describe, warn, warn_once
+from rolloutwatch.notices import describe, warn_once
 from rolloutwatch_core import limits
 from rolloutwatch_core.coerce import shorten
 from rolloutwatch_core.sample import FIELDS, KEYS, METADATA_KEYS, Rejected, Sample, parse_sample
@@ -30,6 +30,13 @@ _encode = msgspec.msgpack.Encoder(enc_hook=_unwrap).encode
 _decode = msgspec.msgpack.Decoder(tuple[float, dict[str, Any]]).decode
 
 
+class Refusal(NamedTuple):
+    """A sample that cannot be counted."""
+
+    run: str
+    reason: str
+
+
 class Intake:
     """Samples wait as MessagePack: that copies them whole in half a microsecond, and makes their size known."""
 
@@ -40,7 +47,6 @@ class Intake:
         self._bytes = 0
         self._wake_at = _WAKE_BYTES
         self._overflow: Counter[str] = Counter()
-        self._rejected: Counter[str] = Counter()
         # Reentrant, because a signal handler or a finalizer may emit in the middle of an emit.
         self._lock = threading.RLock()
 
@@ -68,17 +74,18 @@ class Intake:
             self._wake_at = CAPACITY_BYTES
             self.wakeups.put(None)
 
-    def put(self, item: object, *, always: bool = False) -> None:
+    def put(self, item: object, *, always: bool = False) -> bool:
         """Queue something that is not a sample. A full queue drops it, unless it must `always` get through."""
         with self._lock:
-            if always or self._bytes + _OBJECT_BYTES <= CAPACITY_BYTES:
+            if fits := always or self._bytes + _OBJECT_BYTES <= CAPACITY_BYTES:
                 self._bytes += _OBJECT_BYTES
                 self._items.append(item)
+            return fits
 
     def reject(self, run: str, error: Exception) -> None:
         with self._lock:
-            self._rejected[run] += 1
-        warn("rejected", f"a sample was rejected: {describe(error).removeprefix('Rejected: ')}")
+            if not self.put(Refusal(run, describe(error))):
+                self._overflow[run] += 1
 
     def take(self, most: int) -> list[object]:
         items = [self._items.popleft() for _ in range(min(most, len(self._items)))]
@@ -91,21 +98,19 @@ class Intake:
     def __len__(self) -> int:
         return len(self._items)
 
-    def take_counts(self) -> tuple[Counter[str], Counter[str]]:
-        """By run: the samples that found the queue full, and those rejected."""
+    def take_overflow(self) -> Counter[str]:
+        """The samples that found the queue full, by run."""
         with self._lock:
-            counts = self._overflow, self._rejected
-            self._overflow, self._rejected = Counter(), Counter()
+            counts, self._overflow = self._overflow, Counter()
         return counts
 
-    def open(self, item: bytes, default_run: str) -> Sample | None:
-        """The sample in a queued item, unless it is rejected."""
+    def open(self, item: bytes, default_run: str) -> Sample | Refusal:
+        """The sample in a queued item."""
         captured_at, fields = _decode(item)
         try:
             sample = parse_sample(fields)
         except Rejected as error:
-            self.reject(self._run_of(fields, default_run), error)
-            return None
+            return Refusal(self._run_of(fields, default_run), describe(error))
         if sample.time is None:
             sample.time = captured_at
         return sample
@@ -114,7 +119,7 @@ class Intake:
         run = fields.get("run")
         if not isinstance(run, str) or not run:
             return default or self.run
-        return shorten(run) if len(self._overflow) + len(self._rejected) < limits.MAX_RUNS else limits.OTHER
+        return shorten(run) if len(self._overflow) < limits.MAX_RUNS else limits.OTHER
 
 
 def _known(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -41,12 +41,12 @@ class KafkaLink:
     def __init__(self, connection: Connection, connect_seconds: float, send_seconds: float = 15) -> None:
         self._connection = connection
         self._send_seconds = send_seconds
-        options = connection.client_options() | {"bootstrap_timeout_ms": connect_seconds * 1000}
+        connection.client_options()
         try:
-            self.partitions = _ensure_samples_topic(connection, options)
-            self._producer = _Producer(
-                **options,
-                client_id="rolloutwatch",
+            self.partitions = _ensure_samples_topic(connection, connect_seconds)
+            self._producer = connection.open(
+                _Producer,
+                connect_seconds,
                 acks="all",
                 enable_idempotence=False,  # Sequence numbers do that, across connections too.
                 allow_auto_create_topics=False,
@@ -81,9 +81,9 @@ class KafkaLink:
         return Unreachable(self._connection.describe_failure(error))
 
 
-def _ensure_samples_topic(connection: Connection, options: dict[str, Any]) -> int:
+def _ensure_samples_topic(connection: Connection, connect_seconds: float) -> int:
     """Its partition count. Workers may start before the stream app has ever run."""
-    with closing(kafka.KafkaAdminClient(**options, request_timeout_ms=10_000)) as admin:
+    with closing(connection.open(kafka.KafkaAdminClient, connect_seconds, request_timeout_ms=10_000)) as admin:
         [topic] = admin.describe_topics([connection.samples])
         if not topic["partitions"]:
             brokers = len(admin.describe_cluster()["brokers"])

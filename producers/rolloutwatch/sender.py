@@ -10,7 +10,7 @@ from queue import Empty
 
 from rolloutwatch.courier import Courier
 from rolloutwatch.in_flight import InFlight
-from rolloutwatch.intake import Intake
+from rolloutwatch.intake import Intake, Refusal
 from rolloutwatch.notices import warn
 from rolloutwatch.outbox import Outbox
 from rolloutwatch.settings import Settings
@@ -84,7 +84,9 @@ class Sender:
     def _add_sample(self, item: bytes) -> None:
         settings = self._settings
         try:
-            if (sample := self.intake.open(item, settings.run)) is not None:
+            if isinstance(sample := self.intake.open(item, settings.run), Refusal):
+                self._handle(sample)
+            else:
                 if sample.attempt is None:
                     sample.attempt = settings.attempt
                 if sample.worker is None:
@@ -98,6 +100,9 @@ class Sender:
             self._starts[item.run, item.attempt, item.split, item.step, item.source] += 1
         elif isinstance(item, Phase | Finish):
             self._batcher.add(item, self._settings.run)
+        elif isinstance(item, Refusal):
+            self._batcher.count_rejected(item.run)
+            warn("rejected", f"a sample was not counted. {item.reason}")
         elif isinstance(item, Flush):
             self._seal(always=item.final)
             item.awaited = [(outbox, outbox.serial) for outbox in self._outboxes]
@@ -134,11 +139,8 @@ class Sender:
             start = Start(run=run, attempt=attempt, split=split, step=step, source=source, count=count)
             self._batcher.add(start, self._settings.run)
         self._starts.clear()
-        overflow, rejected = self.intake.take_counts()
-        for run, count in overflow.items():
+        for run, count in self.intake.take_overflow().items():
             self._lose(run, "queue_full", count)
-        for run, count in rejected.items():
-            self._batcher.count_rejected(run, count)
         self._send(self._batcher.take_all(), always=always)
 
     def _send(self, batches: list[Batch], *, always: bool = False) -> None:

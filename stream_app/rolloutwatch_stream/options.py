@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from rolloutwatch_core.config import FoldConfig
-from rolloutwatch_core.connection import Connection
+from rolloutwatch_core.connection import DEFAULT_RETENTION_DAYS, Connection
 
 PATIENCE = 30.0
 """Seconds to wait for any one request: aiokafka retries some for ever."""
@@ -16,6 +16,8 @@ class StreamOptions:
     partitions: int | None = None
     """At least this many. None leaves existing topics as they are."""
     replication: int | None = None
+    retention_days: int = DEFAULT_RETENTION_DAYS
+    """Of a new samples topic."""
     session_seconds: float = 10
     """How long a dead worker keeps its partitions."""
     stuck_seconds: float = 120

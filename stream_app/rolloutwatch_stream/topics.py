@@ -25,7 +25,7 @@ class Topics:
 
     def __init__(self, options: StreamOptions) -> None:
         self._options = options
-        self._settings = options.connection.topic_settings(options.fold.history_seconds)
+        self._settings = options.connection.topic_settings(options.fold.history_seconds, options.retention_days)
         self._admin: Any = None
         self._thread = ThreadPoolExecutor(1, "topics")
 
@@ -50,12 +50,8 @@ class Topics:
     async def _call(self, work: Callable[[], T]) -> T:
         def connected() -> T:
             try:
-                self._admin = self._admin or kafka.KafkaAdminClient(
-                    **self._options.connection.client_options(),
-                    client_id="rolloutwatch-stream",
-                    bootstrap_timeout_ms=_TIMEOUT_MS,
-                    request_timeout_ms=_TIMEOUT_MS,
-                    reconnect_backoff_max_ms=1000,
+                self._admin = self._admin or self._options.connection.open(
+                    kafka.KafkaAdminClient, _TIMEOUT_MS / 1000, request_timeout_ms=_TIMEOUT_MS
                 )
                 return work()
             except Exception:

@@ -15,22 +15,14 @@ from kafka.admin import ConfigResource
 from rolloutwatch_cli.examination.result import Blocked, Result
 from rolloutwatch_core.connection import Connection
 
-_CONNECT_SECONDS = 5
-
-
-def client_options(connection: Connection) -> dict[str, Any]:
-    return connection.client_options() | {
-        "client_id": "rolloutwatch-doctor",
-        "bootstrap_timeout_ms": _CONNECT_SECONDS * 1000,
-    }
+CONNECT_SECONDS = 5
 
 
 def connect(connection: Connection) -> Any:
-    options = client_options(connection)
     try:
-        return kafka.KafkaAdminClient(**options, request_timeout_ms=10_000)
+        return connection.open(kafka.KafkaAdminClient, CONNECT_SECONDS, request_timeout_ms=10_000)
     except Exception:
-        raise _why_refused(options) from None
+        raise _why_refused(connection.client_options()) from None
 
 
 def _why_refused(options: dict[str, Any]) -> Blocked:
@@ -38,7 +30,7 @@ def _why_refused(options: dict[str, Any]) -> Blocked:
     address, protocol = options["bootstrap_servers"][0], options["security_protocol"]
     host, _, port = address.rpartition(":")
     try:
-        with socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS) as plain:
+        with socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS) as plain:
             if "ssl_context" in options:
                 try:
                     options["ssl_context"].wrap_socket(plain, server_hostname=host.strip("[]")).close()
@@ -121,8 +113,8 @@ def check_transactions(connection: Connection, timeout: float) -> Result:
 
     def transact() -> None:
         try:
-            options = client_options(connection) | {"transactional_id": f"{connection.prefix}-doctor"}
-            with closing(kafka.KafkaProducer(**options, transaction_timeout_ms=10_000)) as producer:
+            options = {"transactional_id": f"{connection.prefix}-doctor", "transaction_timeout_ms": 10_000}
+            with closing(connection.open(kafka.KafkaProducer, CONNECT_SECONDS, **options)) as producer:
                 producer.init_transactions()
                 producer.begin_transaction()
                 producer.send(connection.steps, b"", b"doctor", partition=0).get(timeout)

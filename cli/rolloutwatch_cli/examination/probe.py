@@ -10,7 +10,7 @@ from urllib.error import HTTPError
 
 import kafka
 
-from rolloutwatch_cli.examination.broker import client_options
+from rolloutwatch_cli.examination.broker import CONNECT_SECONDS
 from rolloutwatch_cli.examination.result import Blocked, Result
 from rolloutwatch_core.connection import Connection, read_secret
 from rolloutwatch_core.partition import PROBE_RUN
@@ -20,13 +20,13 @@ from rolloutwatch_core.wire import Batch, encode_batch
 
 def send_through(connection: Connection, partitions: int, timeout: float) -> tuple[Result, dict[int, int]]:
     """Also returns the probe's offset in each partition."""
-    options, states = client_options(connection), [kafka.TopicPartition(connection.state, n) for n in range(partitions)]
-    with closing(kafka.KafkaConsumer(**options, isolation_level="read_committed")) as consumer:
+    states = [kafka.TopicPartition(connection.state, number) for number in range(partitions)]
+    with closing(connection.open(kafka.KafkaConsumer, CONNECT_SECONDS, isolation_level="read_committed")) as consumer:
         consumer.assign(states)
         for state, end in consumer.end_offsets(states).items():
             consumer.seek(state, end)
         began = time.monotonic()
-        with closing(kafka.KafkaProducer(**options, enable_idempotence=False)) as producer:
+        with closing(connection.open(kafka.KafkaProducer, CONNECT_SECONDS, enable_idempotence=False)) as producer:
             probe = encode_batch(Batch(PROBE_RUN))
             receipts = [producer.send(connection.samples, probe, partition=number) for number in range(partitions)]
             offsets = {number: receipt.get(timeout).offset for number, receipt in enumerate(receipts)}
