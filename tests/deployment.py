@@ -62,6 +62,7 @@ class Exporter(Server):
 
     def wait_for(self, expected, name="samples_total", **labels):
         """Waits until a metric's sum reaches `expected`, and fails if it then is any other number."""
+        self.wait_until_ready(lambda: answers(f"{self.url}/healthz"), PATIENCE, self.log.stem)
         with suppress(TimeoutError):
             wait_until(lambda: self.scrape().sum(name, **labels) >= expected, PATIENCE, name)
         assert self.scrape().sum(name, **labels) == expected

@@ -59,7 +59,7 @@ POM = f"""\
   <groupId>rolloutwatch</groupId><artifactId>test-broker</artifactId><version>0</version>
   <dependencies>
     <dependency>
-      <groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>{VERSION}</version>
+      <groupId>org.apache.kafka</groupId><artifactId>{{artifact}}</artifactId><version>{VERSION}</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version>
@@ -167,13 +167,18 @@ class LocalKafka:
                 raise RuntimeError(f"Kafka could not format its storage:\n{tail(tool.output())}")
 
     def _java(self, flags: list[str], *args: str) -> Process:
-        jars = cached(f"kafka-{VERSION}", _download_jars)
+        jars = maven_jars("kafka", "kafka_2.13")
         command = [program("java"), *flags, *COMMON_FLAGS, "-cp", jars / "*", *args]
         return Process(command, self.directory / "kafka.log", cwd=self.directory)
 
 
-def _download_jars(directory: Path) -> None:
-    (directory / "pom.xml").write_text(POM)
+def maven_jars(name: str, artifact: str) -> Path:
+    """A cached folder with one of Kafka's artifacts and all that it needs."""
+    return cached(f"{name}-{VERSION}", lambda directory: _download_jars(directory, artifact))
+
+
+def _download_jars(directory: Path, artifact: str) -> None:
+    (directory / "pom.xml").write_text(POM.format(artifact=artifact))
     goal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
     options = ["--quiet", "--batch-mode", f"-DoutputDirectory={directory}"]
     # A JDK from conda-forge knows only its own authorities, which is too few behind a company's proxy.

@@ -1,0 +1,71 @@
+"""Seeded, simulated samples, and ways to get them into Kafka."""
+
+import random
+import sys
+from contextlib import closing
+
+import kafka
+from kafka.admin import ConfigResource
+
+from tests.support import ROOT
+
+_EMITTER = """
+import json, sys
+import rolloutwatch as rw
+for line in open(sys.argv[1]):
+    rw.emit(**json.loads(line))
+assert rw.flush(60)
+"""
+
+
+def simulated(run, steps, size=32, broken_from=None, seed=0):
+    chance = random.Random(f"{run}{seed}")
+    return [
+        {
+            "run": run,
+            "step": step,
+            "id": f"{step}-{n}",
+            "group": f"p{n // 8}",
+            "source": ("math", "code")[n // 8 % 2],
+            "worker": f"w{n % 3}",
+            "time": 1_700_000_000 + 10 * step + n / size,
+            "reward": None if broken_from is not None and step >= broken_from else chance.choice([0, 0.5, 1]),
+            "stop_reason": chance.choices(["completed", "length", "max_turns"], [8, 1, 1])[0],
+            "turns": chance.randint(1, 30),
+            "response_tokens": chance.randint(100, 4000),
+            "extras": {"format": chance.random() < 0.9},
+        }
+        for step in steps
+        for n in range(size)
+    ]
+
+
+def start_emitter(deployment, path, **variables):
+    """A worker process that emits the samples of a JSON Lines file."""
+    env = {f"ROLLOUTWATCH_{name}": str(value) for name, value in variables.items()}
+    return deployment.program(sys.executable, "-c", _EMITTER, path, env=env | {"PYTHONPATH": str(ROOT)})
+
+
+def produce(deployment, values, key=b"run", partition=None, topic="samples", **options):
+    """As a worker in another language would."""
+    with closing(kafka.KafkaProducer(bootstrap_servers=deployment.brokers, **options)) as producer:
+        receipts = [producer.send(f"{deployment.prefix}.{topic}", value, key, partition=partition) for value in values]
+        return [receipt.get(30).offset for receipt in receipts]
+
+
+def admin_of(deployment):
+    return closing(kafka.KafkaAdminClient(bootstrap_servers=deployment.brokers))
+
+
+def set_topic(deployment, topic, settings):
+    with admin_of(deployment) as admin:
+        admin.alter_configs([ConfigResource("topic", f"{deployment.prefix}.{topic}", settings)])
+
+
+def rounded(document):
+    """Sums of floats depend on their order in the last bits."""
+    if isinstance(document, dict):
+        return {key: rounded(value) for key, value in document.items()}
+    if isinstance(document, list):
+        return [rounded(value) for value in document]
+    return float(f"{document:.9g}") if isinstance(document, float) else document
