@@ -16,7 +16,7 @@ from rolloutwatch_core.findings import Finding
 from rolloutwatch_core.summary import Summary
 from rolloutwatch_core.views import Step
 
-_SNAPSHOT_SPACINGS = ((1, 3), (4, 8), (16, 32), (128, 256))
+_SNAPSHOT_SPACINGS = ((1, 3), (4, 12), (16, 32), (128, 256))
 """A snapshot at every so many steps, for so many steps back."""
 _SUMMARIES_KEPT = 16
 """Unpacked, during one update: an episode that opens reads its first steps again."""

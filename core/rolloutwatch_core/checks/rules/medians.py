@@ -8,6 +8,7 @@ from itertools import accumulate
 from math import exp, log, sqrt
 
 import msgspec
+from msgspec.structs import replace
 
 from rolloutwatch_core.checks.evidence import Evidence, repeated
 from rolloutwatch_core.checks.reading import Reading
@@ -21,8 +22,9 @@ _LEAST_RISE = 0.2
 _REWARD_RISE = 0.2
 """In standard deviations of the reward."""
 _JUMP = log(2)
+_SURE = 4
+"""Standard errors. An excuse is final, where doubt only waits."""
 _DRIFT = log(1.15)
-_REWARD_CLUMP = 3
 
 
 class Average(msgspec.Struct, frozen=True, gc=False):
@@ -84,6 +86,7 @@ class MedianShift(Rule[Settings]):
             "median": repeated(median, samples),
             "usual median": repeated(exp(recent.log_median), samples),
             "drift": repeated(recent.log_median - long_ago.log_median, samples),
+            "clump": repeated(by_prompt(0, reading).clump, samples),
             "reward": reading.part.reward,
             "usual reward": repeated(recent.reward, samples),
             "reward long ago": repeated(long_ago.reward, samples),
@@ -102,9 +105,9 @@ class MedianShift(Rule[Settings]):
         reward, usual = evidence.figure("reward"), evidence.figure("usual reward").mean
         if not reward.count:
             return False
-        noise = reward.std * sqrt(_REWARD_CLUMP / reward.count)
+        noise = reward.std * sqrt(evidence.figure("clump").mean / reward.count)
         least = _REWARD_RISE * reward.std + ROUNDING
-        if reward.mean - usual > max(least, 3 * noise):
+        if reward.mean - usual > max(least, _SURE * noise):
             return True
         drifting = self._onward(evidence.figure("drift").mean) > _DRIFT
         return (
@@ -112,7 +115,7 @@ class MedianShift(Rule[Settings]):
         )
 
     def accept(self, memory: Usual | None) -> Usual | None:
-        return memory and Usual(Average(), memory.long_ago)
+        return memory and Usual(replace(memory.recent, samples=0), memory.long_ago)
 
     def _onward(self, change: float) -> float:
         return change if self.rising else -change

@@ -1,0 +1,53 @@
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from rolloutwatch_core.checks import CATALOGUE
+from rolloutwatch_core.config import ChecksConfig, Config, ConfigError, parse_config, tomllib
+from tests.checks.runs import CRASH, Run, step
+
+ROOT = Path(__file__).parents[2]
+
+
+def keys(table):
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from (f"{key}.{inner}" for inner in keys(value))
+        else:
+            yield key
+
+
+def test_the_reference_file_states_every_default():
+    text = (ROOT / "examples/rolloutwatch.toml").read_text()
+    assert parse_config(text) == Config()
+    unstated = set(keys(msgspec.to_builtins(Config()))) - set(keys(tomllib.loads(text)))
+    assert unstated == {"overrides", "checks.staleness.max_lag"}  # TOML has no null, so these are comments.
+
+
+def test_every_check_has_settings_and_a_row_in_the_docs():
+    assert ChecksConfig.__struct_fields__ == tuple(CATALOGUE)
+    page = (ROOT / "docs/checks.md").read_text()
+    assert [name for name in CATALOGUE if f"| `{name}` |" not in page] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("checks.truncation.shaer = 0.5", "shaer"),
+        ("checks.truncation.share = 50", "share"),
+        ("[[overrides]]\nchecks.truncation.shaer = 0.5", "shaer"),
+        ("[[overrides]]\nchecks.truncatoin.share = 0.5", "truncatoin"),
+        ('[[overrides]]\nsource = "a"\nchecks.stalled.mute = true', "stalled"),
+    ],
+)
+def test_a_wrong_key_is_an_error_that_names_it(text, named):
+    with pytest.raises(ConfigError, match=named):
+        parse_config(text)
+
+
+def test_an_override_applies_to_the_runs_that_match():
+    config = '[[overrides]]\nrun = "flaky-*"\nchecks.rollout_errors.warning = 0.3'
+    samples = step(0, share=0.2, bad=CRASH)
+    assert Run(samples, config, "flaky-7").diagnosis().findings == []
+    assert len(Run(samples, config, "steady-7").diagnosis().findings) == 1
