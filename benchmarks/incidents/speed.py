@@ -11,7 +11,7 @@ from rolloutwatch_core.checks import Diagnoser
 from rolloutwatch_core.views import RunView
 
 _RUNS, _STEPS, _SCRAPES, _SIZE = 200, 1000, 6, 256
-_TIMED_RUNS = 10
+_TIMED_RUNS = 3
 
 
 def scrape(sources):

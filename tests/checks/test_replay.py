@@ -50,3 +50,38 @@ def test_a_flapping_run_keeps_its_first_finding_and_its_latest():
     samples = [sample for number in range(200) for sample in step(number, 8, share=number % 5 == 0, bad=CRASH)]
     findings = report(samples, "findings.ended_kept = 4")
     assert [one.first_step for one in findings] == [0, 185, 190, 195]
+
+
+ODD_VALUES = {
+    "reward": [None, 0, 1, -1e100, 1e-300],
+    "reward_status": ["fallback", "deferred"],
+    "error": ["TypeError", "no type here", "CancelledError"],
+    "stop_reason": ["stop", "length", "max_turns"],
+    "turns": [0, 1, 40, "many"],
+    "response_tokens": [0, 3, 10**9],
+    "duration": [0, 1e9],
+    "tool_calls": [0, 5],
+    "tool_errors": [0, 9],
+    "start_step": [0, 500],
+    "dropped": [True, False],
+    "repetitive": [True, False],
+    "extras": [{"a": 1}, {"b": 0}],
+    "source": ["a", "b", None],
+    "group": [1, None],
+    "time": [0, START, 9e10],
+}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_whatever_is_sent_findings_are_well_formed_and_never_alert_twice(seed):
+    rng = random.Random(seed)
+    run, fields = Run(config="checks.staleness.max_lag = 20"), {}
+    for first in range(0, 48, 4):
+        fields |= {name: rng.choice(ODD_VALUES[name]) for name in rng.sample(sorted(ODD_VALUES), 3)}
+        others = {name: rng.choice(values) for name, values in ODD_VALUES.items() if rng.random() < 0.3}
+        run.send(steps(range(first, first + 4), rng.choice([1, 8, 96]), share=rng.random(), bad=others, **fields))
+        findings = run.live(rng.choice([START, None]))
+        assert all(one.first_step <= one.raised_at_step <= one.last_step for one in findings)
+        assert all(one.count <= one.total for one in findings)
+        alerting = [(one.check, one.source) for one in findings if one.alerts]
+        assert len(alerting) == len(set(alerting))
