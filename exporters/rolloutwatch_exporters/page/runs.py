@@ -9,7 +9,7 @@ from rolloutwatch_core.document import Document
 from rolloutwatch_core.findings import SEVERITIES, Diagnosis, Finding
 from rolloutwatch_core.monitor import Monitor, RunReport
 from rolloutwatch_core.run_state import RunState
-from rolloutwatch_core.views import RunView
+from rolloutwatch_core.views import RunView, Step
 from rolloutwatch_exporters.page.history import History
 from rolloutwatch_exporters.page.series import splits_of
 
@@ -18,8 +18,9 @@ HEALTH = ("critical", "warning", "info", "recovered", "blind", "healthy")
 _TREND_STEPS = 30
 _REJECTIONS_SHOWN = 20
 _SHORTEST_SPAN = 10.0
+_MOST_OPEN = 32
 _OPEN_SECONDS = 600
-"""Without starts, the latest step counts as open until it has been quiet for this long."""
+"""A step that has been quiet for this long is open only if a worker says that it is still running."""
 
 
 def health(diagnosis: Diagnosis) -> str:
@@ -67,16 +68,20 @@ def open_steps(view: RunView, now: float | None) -> list[Document]:
     """The steps that are still filling in."""
     if now is None or view.state.finished:
         return []
-    running = _running(view.state, now)
+    state = view.state
+    in_flight = {(one.step, one.split) for pulse in state.live_pulses(now) for one in pulse.heartbeat.oldest}
+
+    def is_open(step: Step, is_latest: bool) -> bool:
+        is_fresh = now - step.touched < _OPEN_SECONDS
+        if step.started:
+            return step.started > step.samples and (is_fresh or step.order in in_flight)
+        return is_latest and is_fresh and step.touched > state.first_arrival  # Not if all came in one read of a file.
+
     return [
         {"split": step.split, "step": step.step, "samples": step.samples, "started": step.started}
         for timeline in view.timelines.values()
-        for step in timeline[-32:]
-        if (
-            step.started > step.samples and (running or now - step.touched < _OPEN_SECONDS)
-            if step.started
-            else step is timeline[-1] and now - step.touched < _OPEN_SECONDS and view.state.first_arrival < step.touched
-        )
+        for step in timeline[-_MOST_OPEN:]
+        if is_open(step, step is timeline[-1])
     ]
 
 
@@ -95,12 +100,14 @@ def _outline(report: RunReport, now: float | None) -> Document:
         "step": timeline[-1].step if timeline else None,
         "samples": state.samples,
         "rate": _rate(state, now),
-        "running": None if now is None or not state.pulses else _running(state, now),
+        "running": _running(state, now),
         "last_sample": state.last_sample.time if state.last_sample and is_timed else None,
     }
 
 
-def _running(state: RunState, now: float) -> int:
+def _running(state: RunState, now: float | None) -> int | None:
+    if now is None or not state.pulses:
+        return None
     return sum(pulse.heartbeat.running for pulse in state.live_pulses(now))
 
 

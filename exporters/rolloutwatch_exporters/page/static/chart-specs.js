@@ -22,8 +22,8 @@ function percentiles(frame, title, note, name, unit, colour) {
   const [p50, p90, p99, max] = ["p50", "p90", "p99", "max"].map((mark) => frame.values(`${name}/${mark}`));
   const series = [
     { label: "median", colour, values: p50 },
-    { label: "p90", colour, opacity: 0.3, values: p90, over: p50 },
-    { label: "p99", colour, opacity: 0.13, values: p99, over: p90 },
+    { label: "p90", colour, opacity: 0.32, values: p90, over: p50 },
+    { label: "p99", colour, opacity: 0.15, values: p99, over: p90 },
     { label: "max", values: max },
   ];
   return frame.has(`${name}/p50`) && { title, note, unit, series };
@@ -44,23 +44,23 @@ export function runCharts(frame, reasons) {
       ["reward/missing/ratio", "no reward", "red"],
       ["error/ratio", "raised", "blue"],
       ifAny(["empty_response/ratio", "empty", "orange"])),
-    lines(frame, "Reward", "Mean of scored samples", "score", ["reward/mean", "mean", "blue"], ["reward/std", "std"]),
+    lines(frame, "Reward", "Of scored samples", "score", ["reward/mean", "mean", "blue"], ["reward/std", "std"]),
     stopReasons(frame, reasons),
     percentiles(frame, "Turns", "Model responses in a rollout", "num_turn", "count", "blue"),
-    lines(frame, "Flat groups", "Share whose rewards are all equal", "share",
-      ["group/zero_variance/ratio", "flat", "blue"], ["group/count", "groups", null, "count"]),
+    lines(frame, "Flat groups", "Share of groups", "share",
+      ["group/zero_variance/ratio", "all rewards equal", "blue"], ["group/count", "groups", null, "count"]),
     percentiles(frame, "Response length", "Tokens", "response_len", "count", "blue"),
     percentiles(frame, "Duration", "Of a rollout", "duration", "seconds", "blue"),
     lines(frame, "Tool errors", "Share of tool calls", "share", ["tool/error_ratio", "failed", "blue"]),
     lines(frame, "Dropped and repetitive", "Share of samples", "share",
       ["dropped/ratio", "dropped", "blue"], ["repetition_frac", "repetitive", "orange"]),
     lines(frame, "Staleness", "Steps behind the policy", "count", ["staleness/avg", "mean", "blue"], ["staleness/max", "max", "orange"]),
-    lines(frame, "Samples", "Finished in the step", "count", ["samples", "samples", "blue"]),
+    lines(frame, "Samples", "In the step", "count", ["samples", "finished", "blue"]),
   ].filter(Boolean);
 }
 
 export function extraChart(frame, name) {
-  return lines(frame, name, "Mean", "score", [`extra/${name}/mean`, "mean", "blue"]);
+  return lines(frame, name, null, "score", [`extra/${name}/mean`, "mean", "blue"]);
 }
 
 /** What runs are compared by, as `[key, title, note, unit]`. */

@@ -7,13 +7,14 @@ import { amend, go } from "./route.js";
 import { searchBox, section, swatch } from "./widgets.js";
 
 const MOST_EXTRAS = 12;
+const THINNED_FROM = 400;
 
 /** What all of a view's charts have in common. A range that holds none of the steps is ignored. */
 export function sharedAxis(route, steps, more) {
   const inRange = steps.filter((step) => step >= (route.from ?? 0) && step <= (route.to ?? Infinity));
   const shown = inRange.length ? inRange : steps;
   return {
-    steps, from: shown[0], to: shown.at(-1), findings: [], open: [], ...more,
+    steps, from: shown[0], to: shown.at(-1), count: shown.length, smooth: route.smooth, findings: [], open: [], ...more,
     zoom: (from, to) => go({ ...route, from, to }),
   };
 }
@@ -24,8 +25,9 @@ export function chartGrid(specs, axis) {
     return h("section.card.chart", { key: spec.title, "aria-label": spec.title },
       h("header", {}, h("h3", { title: spec.title }, spec.title), h("p.note", {}, spec.note)),
       chart({ ...axis, ...spec }),
-      (drawn.length > 1 || spec.isStacked || axis.namesLines) && h("ul.legend", {}, drawn.map(({ label, colour, opacity }) =>
-        h("li", { title: label }, swatch(colour, opacity && opacity * 1.6), h("span", {}, label)))));
+      h("ul.legend", {}, drawn.map(({ label, colour, opacity }) =>
+        h("li", { title: label }, swatch(colour, opacity && opacity * 1.6), h("span", {}, label))),
+        axis.count > THINNED_FROM && drawn.length === 1 && h("li", {}, swatch(drawn[0].colour, 0.24), "range of nearby steps")));
   }));
 }
 

@@ -2,7 +2,7 @@
 
 export const RUN_COLOURS = ["blue", "orange", "green", "pink", "sky", "red"];
 const BY_KIND = { length: "orange", turn_limit: "pink", error: "red", unknown: "grey" };
-const FOR_REASONS = ["blue", "green", "sky", "yellow", "pink", "orange", "red"];
+const FOR_REASONS = ["calm", "blue", "green", "yellow", "pink", "orange", "red"];
 
 export const cssColour = (name) => `var(--${name})`;
 

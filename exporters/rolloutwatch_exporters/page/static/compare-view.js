@@ -4,7 +4,7 @@ import { COMPARED } from "./chart-specs.js";
 import { chartGrid, extrasSection, sharedAxis } from "./charts.js";
 import { RUN_COLOURS } from "./colours.js";
 import { h } from "./dom.js";
-import { sourceFilter, splitFilter, zoomReset } from "./filters.js";
+import { chartControls, sourceFilter, splitFilter } from "./filters.js";
 import { UNKNOWN } from "./format.js";
 import { align, frameOf, reasonShares } from "./frames.js";
 import { icon } from "./icons.js";
@@ -39,7 +39,7 @@ function latestTable(route, runs) {
 function charts(route, runs) {
   const { steps, spreadOut } = align(runs.map(({ frame }) => frame));
   const choose = (step) => go({ ...route, run: runs.find(({ frame }) => frame.steps.includes(step)).name, compare: [], step });
-  const axis = sharedAxis(route, steps, { choose, namesLines: true });
+  const axis = sharedAxis(route, steps, { choose });
   const specOf = ([key, title, note, unit], valuesOf = (frame) => frame.values(key)) =>
     runs.some(({ frame }) => frame.has(key)) && {
       title, note, unit,
@@ -51,7 +51,7 @@ function charts(route, runs) {
     .map((name) => specOf([`stop_reason/${name}/ratio`, name, "Share of samples", "share"], (frame) => reasonShares(frame, name)))
     .filter(Boolean);
   const pending = runs.reduce((sum, { series }) => sum + (series.pending ?? 0), 0);
-  const tools = h("div.tools", {}, pendingNote(pending), steps.length > 1 && zoomReset(route, axis),
+  const tools = h("div.tools", {}, pendingNote(pending), steps.length > 1 && chartControls(route, axis),
     splitFilter(route, all("splits"), runs[0].series.split), sourceFilter(route, all("sources").sort()));
   if (steps.length < 2) return section("By step", [h("p.note", {}, "Charts need more than one step."), tools]);
   return [

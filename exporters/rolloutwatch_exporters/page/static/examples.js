@@ -13,9 +13,10 @@ const KINDS = [
   ["repetitive", "Repetitive", "degeneration"],
   ["dropped", "Dropped before training", "discarded"],
 ];
-const ALWAYS_OPEN = ["missing", "raised"];
+const OPEN_UNASKED = ["missing", "raised"];
 const MOST_ROWS = 6;
 
+const hasExamples = (check) => check === "hung_rollouts" || KINDS.some((kind) => kind[2] === check);
 const isKnown = (value) => value !== null && value !== undefined;
 const field = (title, name, write = (text) => text ?? UNKNOWN, kind = "name") =>
   ({ title, kind, cell: (rollout) => write(rollout[name]), has: (rollout) => isKnown(rollout[name]) });
@@ -26,7 +27,7 @@ function reward(rollout) {
 }
 
 export function exampleTable(rollouts) {
-  const code = (text) => (isKnown(text) ? h("code", {}, text) : UNKNOWN);
+  const code = (text) => (isKnown(text) ? h("code", { title: text }, text) : UNKNOWN);
   return table([
     field("Rollout", "id", code),
     field("Error", "error", code, "message"),
@@ -58,19 +59,19 @@ function group(title, note, rollouts, isOpen) {
 /** The kinds that `findings` are about come first, and open. */
 export function exampleSection(step, source, findings) {
   const parts = step.sources.filter((part) => !source || part.source === source);
-  const checks = findings.filter((finding) => !finding.explained_by).map((finding) => finding.check);
+  const checks = findings.filter((finding) => !finding.explained_by).map((finding) => finding.check).filter(hasExamples);
   const ofSource = (rollouts) => rollouts.filter((rollout) => !source || rollout.source === source);
   const failing = KINDS.map(([kind, title, check]) => {
     const found = parts.map((part) => part.examples[kind]).filter(Boolean).sort((a, b) => b.count - a.count);
     const total = found.reduce((sum, one) => sum + one.count, 0);
     const rollouts = inTurn(found.map((one) => one.rollouts)).slice(0, MOST_ROWS);
     const note = rollouts.length < total ? `${rollouts.length} of ${plural(total, "rollout")}` : plural(total, "rollout");
-    return [check, title, note, rollouts, ALWAYS_OPEN.includes(kind)];
+    return [check, title, note, rollouts, OPEN_UNASKED.includes(kind) && !checks.length];
   });
   const stepWide = source ? "This source's among the step's three" : "";
   const groups = [
     ...failing,
-    ["hung_rollouts", "Still running", "The oldest on each worker", ofSource(step.running), true],
+    ["hung_rollouts", "Still running", "The oldest on each worker", ofSource(step.running), !checks.length],
     [null, "Most turns", stepWide, ofSource(step.most_turns), !checks.length],
     [null, "Slowest", stepWide, ofSource(step.slowest), !checks.length],
   ]

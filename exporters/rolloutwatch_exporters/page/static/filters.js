@@ -3,8 +3,10 @@
 import { h } from "./dom.js";
 import { stepSpan } from "./format.js";
 import { icon } from "./icons.js";
-import { go, link } from "./route.js";
+import { go } from "./route.js";
 import { select } from "./widgets.js";
+
+const LATEST = 100;
 
 const withChosen = (names, chosen) => (chosen && !names.includes(chosen) ? [...names, chosen] : names);
 
@@ -18,8 +20,15 @@ export function sourceFilter(route, sources) {
   return (sources.length > 1 || route.source) && select("Source", route.source ?? "", options, (source) => go({ ...route, source }));
 }
 
-export function zoomReset(route, axis) {
-  if (route.from === undefined && route.to === undefined) return h("span.note.hint", {}, "Click a step to open it. Drag to zoom.");
-  return h("a.button.chosen", { href: link({ ...route, from: undefined, to: undefined }), title: "Show every step" },
-    stepSpan(axis.from, axis.to), icon("close"));
+export function chartControls(route, axis) {
+  const isZoomed = route.from !== undefined || route.to !== undefined;
+  const button = (key, change, isOn, ...content) =>
+    h("button.button", { key, class: isOn ? "chosen" : null, "aria-pressed": String(isOn), onclick: () => go({ ...route, ...change }) }, content);
+  return [
+    h("span.note.hint", {}, "Click a step to open it. Drag to zoom."),
+    isZoomed
+      ? button("zoom", { from: undefined, to: undefined }, true, stepSpan(axis.from, axis.to), icon("close"))
+      : axis.steps.length > 2 * LATEST && button("zoom", { from: axis.steps.at(-LATEST) }, false, `Last ${LATEST} steps`),
+    button("smooth", { smooth: route.smooth ? undefined : 1 }, Boolean(route.smooth), "Smooth"),
+  ];
 }

@@ -51,7 +51,8 @@ export const date = known((time) => {
 export function ago(time, now) {
   const age = now - time;
   if (age < 5) return "just now";
-  const [size, unit] = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]].find(([size]) => age >= size);
+  if (age >= 86400) return `${plural(Math.floor(age / 86400), "day")} ago`;
+  const [size, unit] = [[3600, "h"], [60, "min"], [1, "s"]].find(([size]) => age >= size);
   return `${whole(Math.floor(age / size))} ${unit} ago`;
 }
 

@@ -19,7 +19,7 @@ export function histogram(turns) {
   const stride = Math.max(roundStride(tallest / 4), 1);
   const ticks = Array.from({ length: Math.ceil(tallest / stride) + 1 }, (_, index) => index * stride);
   const labelEvery = width * Math.max(roundStride(bars.length / 10), 1);
-  return h("div.histogram", {},
+  return h("div.histogram", { class: width > 1 ? "ranges" : null },
     ticks.map((tick) => h("div.rule", { "--share": tick / ticks.at(-1), "aria-hidden": "true" }, h("span", {}, count(tick)))),
     h("ol", {}, bars.map((rollouts, index) => {
       const from = start + index * width;

@@ -1,10 +1,11 @@
 // Paints a chart on a canvas: axes, the steps of findings, and then stacks, bands and lines.
 
 import { UNITS } from "./format.js";
-import { COLUMN_PIXELS, spread, stretchesOf } from "./thin.js";
+import { COLUMN_PIXELS, smoothed, spread, stretchesOf } from "./thin.js";
 
 const WIDEST_BAR = 56;
-const RANGE_OPACITY = 0.38;
+const SPIKE_SHARE = 0.3;
+const SMOOTHING_PIXELS = 16;
 
 export function paint(canvas, spec, layout) {
   const [ratio, style] = [devicePixelRatio, getComputedStyle(canvas)];
@@ -27,7 +28,16 @@ export function paint(canvas, spec, layout) {
   const drawn = spec.series.filter((series) => series.colour);
   if (spec.isStacked) return paintStack(scene, drawn);
   for (const series of drawn.filter((one) => one.over)) paintBand(scene, series);
-  for (const series of drawn.filter((one) => !one.over).reverse()) paintLine(scene, series);
+  const lines = drawn.filter((one) => !one.over);
+  const shadows = lines.filter((line, place) => lines.slice(0, place).some((other) => coincide(line.values, other.values)));
+  for (const series of lines.toReversed()) paintLine(scene, series);
+  shadows.forEach((series, place) => paintLine(scene, series, { dash: [4, 4 * shadows.length + 4], offset: 5 * place }));
+}
+
+/** Whether one line would mostly hide the other, as when every error also loses its reward. */
+function coincide(values, others) {
+  const raised = values.filter(Boolean).length;
+  return values.filter((value, index) => value && value === others[index]).length > raised / 2;
 }
 
 function paintAxes({ pen, spec, use, snap, left, right, bottom, xOf, yOf, xTicks, yTicks }) {
@@ -49,10 +59,11 @@ function paintAxes({ pen, spec, use, snap, left, right, bottom, xOf, yOf, xTicks
 function paintFindings({ pen, spec, use, snap, left, right, top, bottom, xOf, gapPixels }) {
   for (const severity of ["info", "warning", "critical"]) {
     const spans = spec.findings
-      .filter((finding) => finding.severity === severity && finding.last_step >= spec.from && finding.first_step <= spec.to)
+      .filter((finding) => finding.severity === severity && !finding.explained_by)
+      .filter((finding) => finding.last_step >= spec.from && finding.first_step <= spec.to)
       .map((finding) => [xOf(finding.first_step), xOf(finding.last_step)])
       .map(([from, to]) => [Math.max(from - Math.max(gapPixels / 2, 2), left), Math.min(to + Math.max(gapPixels / 2, 2), right)]);
-    for (const [opacity, height] of [[0.1, bottom - top + 8], [0.9, 3]]) {
+    for (const [opacity, height] of [[0.08, bottom - top + 8], [0.9, 3]]) {
       use(`${severity}-mark`, opacity);
       pen.beginPath();
       for (const [from, to] of spans) pen.rect(snap(from), top - 8, snap(to) - snap(from), height);
@@ -61,28 +72,37 @@ function paintFindings({ pen, spec, use, snap, left, right, top, bottom, xOf, ga
   }
 }
 
-/** The commonest reason goes on top, so that the rare ones share a baseline and their peaks rise over it. */
+/** The commonest reason goes on top, so that the rare ones share a baseline. */
 function paintStack({ pen, use, snap, columns, gapPixels, yOf, isOpen }, drawn) {
   const half = Math.min(Math.max(gapPixels / 2, COLUMN_PIXELS), WIDEST_BAR / 2);
   const space = gapPixels >= 6 ? Math.min(gapPixels * 0.08, 3) : 0;
   columns.forEach((column, place) => {
-    const reach = (other) => Math.min(other ? Math.abs(other.x - column.x) / 2 : Math.max(gapPixels, COLUMN_PIXELS) / 2, half);
-    const [from, to] = [snap(column.x - reach(columns[place - 1]) + space), snap(column.x + reach(columns[place + 1]) - space)];
+    const reach = (other) => Math.min(other ? Math.abs(other.x - column.x) : Math.max(gapPixels, COLUMN_PIXELS), 2 * half) / 2;
+    const from = snap(column.x - reach(columns[place - 1]) + space);
+    const to = snap(column.x + reach(columns[place + 1]) - space);
     const bar = (low, high) => pen.fillRect(from, snap(yOf(high)), to - from, snap(yOf(low)) - snap(yOf(high)));
+    const layers = drawn.map(({ colour, values }) => ({ colour, ...spread(values, column) }));
     let base = 0;
-    const layers = drawn.toReversed().map(({ colour, values }) => {
-      const { mean, high } = spread(values, column);
-      return { colour, base, top: (base += mean), peak: Math.min(base - mean + high, 1) };
-    });
-    for (const layer of layers) {
-      use(layer.colour, column.first === column.last && isOpen(column.last) ? 0.45 : 1);
-      bar(layer.base, layer.top);
+    for (const { colour, mean } of layers.toReversed()) {
+      use(colour, column.first === column.last && isOpen(column.last) ? 0.5 : 1);
+      bar(base, (base += mean));
     }
-    for (const layer of layers.filter(({ top, peak }) => peak > top + 1e-9).sort((a, b) => b.peak - a.peak)) {
-      use(layer.colour, 0.6);
-      bar(layer.top, layer.peak);
+    for (const { colour, from, size } of peaksOf(layers)) {
+      use("surface");
+      bar(from, from + size);
+      use(colour, size > SPIKE_SHARE ? 1 : 0.45);
+      bar(from, from + size);
     }
   });
+}
+
+/** How far each reason rose above its mean in a column of many steps, drawn over the commonest, the tallest first. */
+function peaksOf([commonest, ...rare]) {
+  const edge = 1 - commonest.mean;
+  return [...rare, ...(commonest.mean < 0.5 ? [commonest] : [])]
+    .map(({ colour, mean, high }) => ({ colour, size: high - mean, from: Math.min(edge, 1 - high + mean) }))
+    .filter(({ size }) => size > 0)
+    .sort((a, b) => b.size - a.size);
 }
 
 function paintBand({ pen, use, columns, yOf }, { values, over, colour, opacity }) {
@@ -91,7 +111,7 @@ function paintBand({ pen, use, columns, yOf }, { values, over, colour, opacity }
   stretchesOf(values, columns).forEach((stretch, index) => {
     const outline = [
       ...stretch.map((point) => [point.x, yOf(point.high)]),
-      ...floors[index].toReversed().map((point) => [point.x, yOf(point.mean)]),
+      ...floors[index].toReversed().map((point) => [point.x, yOf(point.high)]),
     ];
     trace(pen, outline);
     pen.lineWidth = 6;
@@ -100,26 +120,34 @@ function paintBand({ pen, use, columns, yOf }, { values, over, colour, opacity }
   });
 }
 
-function paintLine({ pen, use, snap, columns, yOf, gapPixels, isOpen }, { values, colour }) {
+function paintLine({ pen, spec, use, snap, columns, yOf, gapPixels, isOpen }, { values, colour }, { dash = [], offset = 0 } = {}) {
   const place = (point) => [point.x, yOf(point.mean)];
   for (const stretch of stretchesOf(values, columns)) {
-    use(colour, RANGE_OPACITY);
-    for (const { x, low, high } of stretch.filter((point) => point.high > point.low)) {
+    const usual = stretch.map(({ low, high }) => high - low).sort((a, b) => a - b)[stretch.length >> 1];
+    for (const { x, low, high } of stretch.filter((point) => point.high > point.low && !dash.length)) {
+      use(colour, high - low > 2.5 * usual ? 0.9 : 0.24);
       const from = Math.floor(x / COLUMN_PIXELS) * COLUMN_PIXELS;
       pen.fillRect(snap(from), yOf(high), snap(from + COLUMN_PIXELS) - snap(from), yOf(low) - yOf(high));
     }
-    use(colour);
-    pen.lineWidth = gapPixels < 3 ? 1.25 : 1.75;
+    const isSmoothed = spec.smooth && stretch.length > 2;
+    use(colour, isSmoothed ? 0.28 : 1);
+    pen.lineWidth = gapPixels < 3 || isSmoothed ? 1.25 : 1.75;
     const isFilling = isOpen(stretch.at(-1).last);
     const done = isFilling ? stretch.slice(0, -1) : stretch;
+    pen.setLineDash(dash);
+    pen.lineDashOffset = offset;
     trace(pen, done.map(place));
     pen.stroke();
-    if (stretch.length === 1 || gapPixels > 28) done.forEach((point) => dot(pen, place(point), gapPixels < 3 ? 1.5 : 2.5));
-    if (isFilling) {
+    if (isSmoothed) {
+      use(colour);
+      pen.lineWidth = 2;
+      trace(pen, smoothed(done, Math.max(SMOOTHING_PIXELS, 2 * gapPixels)).map(place));
+      pen.stroke();
+    } else if (stretch.length === 1 || gapPixels > 28) done.forEach((point) => dot(pen, place(point), gapPixels < 3 ? 1.5 : 2.5));
+    if (isFilling && !dash.length) {
       pen.setLineDash([2, 4]);
       trace(pen, stretch.slice(-2).map(place));
       pen.stroke();
-      pen.setLineDash([]);
       dot(pen, place(stretch.at(-1)), 3.5);
       use("surface");
       dot(pen, place(stretch.at(-1)), 2);

@@ -1,7 +1,7 @@
 // What is shown is all in the address after "#", so every view has a link.
 
-const NUMBERS = ["step", "from", "to"];
-const ORDER = ["run", "compare", "split", "source", "step", "from", "to", "find"];
+const NUMBERS = ["step", "from", "to", "smooth"];
+const ORDER = ["run", "compare", "split", "source", "step", "from", "to", "smooth", "find"];
 
 export function currentRoute() {
   const query = new URLSearchParams(location.hash.slice(1));

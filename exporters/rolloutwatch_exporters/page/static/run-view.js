@@ -3,7 +3,7 @@
 import { extraChart, runCharts } from "./chart-specs.js";
 import { chartGrid, extrasSection, sharedAxis } from "./charts.js";
 import { h } from "./dom.js";
-import { sourceFilter, splitFilter, zoomReset } from "./filters.js";
+import { chartControls, sourceFilter, splitFilter } from "./filters.js";
 import { blindChecks, concerns, findingList } from "./findings.js";
 import { plural } from "./format.js";
 import { frameOf } from "./frames.js";
@@ -32,7 +32,8 @@ function byStep(route, run, series) {
     choose: (step) => go({ ...route, step }),
   });
   const hasSteps = frame.steps.length > 0;
-  const tools = h("div.tools", {}, pendingNote(series.pending), hasSteps && zoomReset(route, axis), filters(route, series));
+  const tools = h("div.tools", {}, pendingNote(series.pending), hasSteps && chartControls(route, axis), filters(route, series),
+    h("a.button", { href: link({ compare: [route.run] }) }, "Compare"));
   if (!hasSteps) return section("By step", tools, !series.pending && noSamples(route));
   return [
     section("By step", tools, chartGrid(runCharts(frame, series.reasons), axis)),
@@ -49,7 +50,7 @@ function noSamples(route) {
 function onlyStep(route, run, series, store) {
   const { data: step } = store.get("step", { run: route.run, split: series.split, step: series.steps[0] });
   const tools = h("div.tools", {}, filters(route, series));
-  return section(`Step ${series.steps[0]}`, [h("p.note", {}, "The only one so far"), tools],
+  return section(`Step ${series.steps[0]}`, [h("p.note", {}, "The only step, so there are no trends to chart."), tools],
     step ? stepParts(route, step, findingsOfStep(run, step, route.source)) : waiting("Loading the step…"));
 }
 

@@ -4,7 +4,7 @@ import { RUN_COLOURS } from "./colours.js";
 import { h } from "./dom.js";
 import { UNKNOWN, compact, count, plural, rate, score } from "./format.js";
 import { amend, link } from "./route.js";
-import { HEALTH_WORDS, badge, blindNote, emptyState, lastSample, notice, searchBox, table, waiting } from "./widgets.js";
+import { badge, blindNote, emptyState, lastSample, notice, searchBox, table, waiting } from "./widgets.js";
 
 const FIRST_SAMPLE = `import rolloutwatch as rw
 
@@ -15,8 +15,9 @@ const SEARCH_FROM = 6;
 function sparkline(trend) {
   const points = (trend ?? []).map((value, index) => [index, value]).filter(([, value]) => value !== null);
   const values = points.map(([, value]) => value);
-  const [low, span] = [Math.min(...values), Math.max(...values) - Math.min(...values)];
-  const place = ([index, value]) => `${(index / (trend.length - 1)) * 78 + 1},${span ? 21 - ((value - low) / span) * 18 : 12}`;
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  const span = Math.max(high - low, Math.abs(high)) || 1; // So that noise stays small.
+  const place = ([index, value]) => `${(index / (trend.length - 1)) * 78 + 1},${12 - ((value - (low + high) / 2) / span) * 20}`;
   return h("span.trend", { title: `Mean reward of the last ${plural(trend?.length ?? 0, "step")}` },
     points.length > 1 && h("svg.sparkline", { viewBox: "0 0 80 24", "aria-hidden": "true" }, h("polyline", { points: points.map(place).join(" ") })),
     score(trend?.at(-1)));
@@ -78,12 +79,13 @@ export function runsView(route, store) {
   return [
     h("div.title", {},
       h("h1", {}, plural(data.runs.length, "run")),
-      ["critical", "warning"].map((health) => tally(health) > 0 && badge(health, `${tally(health)} ${HEALTH_WORDS[health].toLowerCase()}`)),
+      tally("critical") > 0 && badge("critical", `${tally("critical")} critical`),
+      tally("warning") > 0 && badge("warning", `${tally("warning")} with warnings`),
       h("div.tools", {},
         (data.runs.length >= SEARCH_FROM || route.find) && searchBox("Find a run", route.find, (find) => amend({ ...route, find })),
         data.runs.length > 1 && (compare.length
-          ? h("a.button.primary", { href: link({ run, compare }) }, `Compare ${route.compare.length} runs`)
-          : h("a.button", { "aria-disabled": "true" }, "Tick runs to compare")))),
+          ? h("a.button.primary", { href: link({ run, compare, smooth: 1 }) }, `Compare ${route.compare.length} runs`)
+          : h("a.button", { "aria-disabled": "true" }, run ? "Tick another run" : "Tick runs to compare")))),
     unreadable(data),
     found.length ? runTable(route, found, data.now) : emptyState("No run's name contains that"),
   ];

@@ -16,11 +16,11 @@ function figures({ metrics, started }, findings) {
   const share = (label, name, check) =>
     ({ label, value: percent(metrics[`${name}/ratio`]), note: plural(metrics[`${name}/count`], "rollout"), state: stateOf(check) });
   const median = (label, name, write) =>
-    has(`${name}/p50`) && { label, value: write(metrics[`${name}/p50`]), note: `p99 ${write(metrics[`${name}/p99`])}` };
+    has(`${name}/p50`) && { label, value: write(metrics[`${name}/p50`]), note: `p99: ${write(metrics[`${name}/p99`])}` };
   const deferred = has("reward/deferred/count") && `${count(metrics["reward/deferred/count"])} deferred`;
   return tiles([
     { label: "Samples", value: count(metrics.samples), note: started > metrics.samples && `of ${count(started)} started` },
-    { label: "Mean reward", value: score(metrics["reward/mean"]), note: deferred || (has("reward/std") && `std ${score(metrics["reward/std"])}`) },
+    { label: "Mean reward", value: score(metrics["reward/mean"]), note: deferred || (has("reward/std") && `std: ${score(metrics["reward/std"])}`) },
     share("No reward", "reward/missing", "reward_missing"),
     share("Raised", "error", "rollout_errors"),
     has("group/count") && {
@@ -47,8 +47,9 @@ function breakdown(title, counts, samples, colourOf) {
 }
 
 function turnCard({ turns, metrics }) {
-  const marks = ["p50", "p90", "p95", "p99", "max"].map((mark) => `${mark} ${number(metrics[`num_turn/${mark}`])}`);
-  return turns.length > 0 && card("Turns", marks.join(" · "), histogram(turns));
+  const marks = ["p50", "p90", "p95", "p99", "max"]
+    .map((mark) => h("span", {}, `${mark} `, h("strong", {}, number(metrics[`num_turn/${mark}`]))));
+  return turns.length > 0 && card("Turns", h("span.marks", {}, marks), histogram(turns));
 }
 
 /** Columns of a table whose rows have `metrics`. */
@@ -108,7 +109,7 @@ export function stepParts(route, step, findings) {
     isKnown && breakdown("Stop reasons", part.reasons, samples, (name) => colours.get(name) ?? "slate"),
     breakdown("Errors by type", part.errors, samples, () => "red"),
     breakdown("Missing rewards by cause", part.causes, samples, () => "red"));
-  const overview = [breakdowns.children.length > 0 && breakdowns, sourceTable(route, step)];
+  const overview = [breakdowns.children.length > 0 && section("How rollouts ended", null, breakdowns), sourceTable(route, step)];
   const tables = h("div.cards.tables", {}, workerTable(step), extraTable(part));
   // Whoever comes from a finding has come for its rollouts.
   return [figures(part, findings), findings.length ? [examples, overview] : [overview, examples], tables.children.length > 0 && tables];

@@ -42,6 +42,15 @@ export function stretchesOf(values, columns) {
   return stretches.filter((stretch) => stretch.length);
 }
 
+/** Each point's mean becomes that of the points within `reach` pixels, the nearest weighing most. */
+export function smoothed(points, reach) {
+  return points.map(({ x }) => {
+    const weights = points.map((other) => Math.max(reach - Math.abs(other.x - x), 0));
+    const sum = weights.reduce((total, weight, index) => total + weight * points[index].mean, 0);
+    return { x, mean: sum / weights.reduce((total, weight) => total + weight) };
+  });
+}
+
 /** The index that strays furthest from its neighbours in any series, so that pointing at a spike finds it. */
 export function mostUnusual(allValues, column) {
   let [chosen, furthest] = [column.first, 0];
