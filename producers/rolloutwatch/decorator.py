@@ -1,7 +1,7 @@
 """Watches a rollout function of a home-made loop."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar, overload
 
 from rolloutwatch.messages import field, from_messages
@@ -84,8 +84,9 @@ def watched(function: Any = None, /, *, result: Callable[[Any], Any] | None = No
 def _fields_of_result(returned: Any) -> Mapping[str, Any]:
     if returned is None or hasattr(returned, "__float__"):
         return {"reward": returned}
-    messages, responses = field(returned, "messages"), field(returned, "responses")
-    found = {} if messages is None and responses is None else from_messages(messages, responses)
+    # An iterator is the caller's to read.
+    texts = (field(returned, name) for name in ("messages", "responses"))
+    found = from_messages(*(None if isinstance(each, Iterator) else each for each in texts))
     given = fields_of(returned).items()
     found |= {key: value for key, value in given if key in KEYS and value is not None and not callable(value)}
     if not found and not isinstance(returned, Mapping) and not hasattr(returned, "reward"):

@@ -23,6 +23,8 @@ def from_messages(messages: Iterable[Any] | None = None, responses: Iterable[Any
     are given, the responses say what the model did, since messages may hold examples that it never wrote.
     What they do not show is left out. It never raises.
     """
+    if responses is None and (messages is None or isinstance(messages, str)):
+        return {}
     with never_raising("from_messages"):
         history, calls = _listed(messages, "role"), _listed(responses, "usage", "choices")
         if responses is None:

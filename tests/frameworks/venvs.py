@@ -24,7 +24,6 @@ OFFLINE = {
     "OPENAI_API_KEY": "unused",
     "RAY_ENABLE_AUTO_CONNECT": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
-    "WANDB_API_KEY": "",
     "WANDB_ERROR_REPORTING": "false",
     "WANDB_MODE": "disabled",
     "WEAVE_DISABLED": "true",

@@ -72,7 +72,8 @@ def _fields(completed: Any) -> dict[str, Any]:
     if completed.final_reward is None:
         fields["reward_status"] = "reward_not_a_number" if rewards else "no_reward_event"
     if not triplets:
-        fields["cause"] = "no_token_ids" if answered else "no_llm_call"
+        # The gateway refuses a streaming request without recording it, so the two cannot be told apart.
+        fields["cause"] = "no_token_ids" if answered else "calls_failed" if requests else "streaming_or_no_call"
     return fields
 
 
@@ -80,7 +81,9 @@ def _failure(message: str, requests: list[dict[str, Any]]) -> dict[str, Any]:
     """The controller sees only that a process ended. A refused model call just before is the likely reason."""
     if "timed out" in message or "DeadlineExceeded" in message:
         return {"error": f"Timeout: {message}", "stop_reason": "timeout"}
-    if requests and requests[-1].get("status") == "error":
+    if not requests:
+        message += ", with no model call recorded: it failed early, or used streaming, which the gateway refuses"
+    elif requests[-1].get("status") == "error":
         detail = field(requests[-1], "response", "error", "message") or ""
         message += f", after HTTP {requests[-1].get('http_status')} from the model: {detail}"
     return {"error": f"{UNKNOWN_TYPE}: {message}", "stop_reason": "error"}

@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
-from rolloutwatch.adapters.patching import Function, attaching, default_run, wrap
+from rolloutwatch.adapters.patching import Function, attaching, default_run, finishing, wrap
 from rolloutwatch.client import emit
 from rolloutwatch.messages import field
 from rolloutwatch.notices import never_raising
@@ -25,6 +25,8 @@ _ADAPTER = "the Agent Lightning adapter"
 _DAEMON, _TRAINER = "agentlightning.verl.daemon", "agentlightning.verl.trainer"
 _STREAMING = ("gen_ai.request.streaming", "gen_ai.request.stream", "llm.is_streaming")
 _REWARD_NAME = re.compile(r"(agentlightning\.reward\.\d+)\.name")
+_FINISH_REASON = "gen_ai.completion.0.finish_reason"
+_UNRECORDED = f"{UNKNOWN_TYPE}: the agent raised, and the runner's log has the traceback"
 _STORE_SECONDS = 2
 
 _trainer: Callable[[], Any] = lambda: None  # noqa: E731  Becomes a weak reference.
@@ -64,6 +66,7 @@ def _attach_if_loaded() -> None:
         wrap(daemon.AgentModeDaemon, "_async_set_up", _enqueueing)
     if (trainer := sys.modules.get(_TRAINER)) is not None:
         wrap(trainer.AgentLightningTrainer, "__init__", _remembering)
+        wrap(trainer.AgentLightningTrainer, "fit", finishing)
 
 
 def _remembering(initialise: Function) -> Function:
@@ -130,7 +133,7 @@ def _fields(rollout: Any, result: Any, spans: list[Any]) -> dict[str, Any]:
     from agentlightning.emitter.reward import is_reward_span
 
     triplets = result.triplets or []
-    finish_reasons = [reason for span in spans if (reason := span.attributes.get("gen_ai.completion.0.finish_reason"))]
+    finish_reasons = [reason for span in spans if (reason := span.attributes.get(_FINISH_REASON))]
     times = [time for span in spans for time in (span.start_time, span.end_time) if time]
     fields = {
         "id": rollout.rollout_id,
@@ -167,14 +170,16 @@ def _reward_components(spans: list[Any]) -> dict[str, Any]:
 
 
 async def _failure(store: Any, rollout: Any, spans: list[Any]) -> dict[str, Any]:
-    """The store keeps no exception, but a tracer may have noted it on the span that ended last."""
+    """The store keeps no exception, but a tracer may have noted it on a span."""
     status = None
     with never_raising(_ADAPTER):
         status = field(await asyncio.wait_for(store.get_latest_attempt(rollout.rollout_id), _STORE_SECONDS), "status")
     if status in ("timeout", "unresponsive"):
         return {"error": f"Timeout: the attempt was marked {status}", "stop_reason": "timeout"}
-    error = f"{UNKNOWN_TYPE}: the agent raised, and the runner's log has the traceback"
+    error = _UNRECORDED
     for span in sorted(spans, key=lambda span: span.end_time or 0):
+        if _FINISH_REASON in span.attributes:  # A call went through, so the agent survived what came before.
+            error = _UNRECORDED
         for event in span.events:
             if kind := event.attributes.get("exception.type"):
                 error = f"{kind.rpartition('.')[2]}: {event.attributes.get('exception.message', '')}"

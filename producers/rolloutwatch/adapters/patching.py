@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from importlib import metadata
 from typing import Any
 
+from rolloutwatch.client import finish
 from rolloutwatch.notices import describe, warn_once
 from rolloutwatch.process import current
 
@@ -61,6 +62,17 @@ def wrap(owner: object, name: str, make_wrapper: Callable[[Function], Function])
         wrapper = functools.wraps(original)(make_wrapper(original))
         setattr(wrapper, _WRAPPED, True)
         setattr(owner, name, wrapper)
+
+
+def finishing(last_call: Function) -> Function:
+    """For `wrap`: the run ends when this returns. If it raises, the run stays open, and so is found stalled."""
+
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        result = last_call(*args, **kwargs)
+        finish()
+        return result
+
+    return wrapper
 
 
 def default_run(name: object) -> str:

@@ -1,10 +1,11 @@
 """verifiers: every episode that an environment runs in this process."""
 
+import sys
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from rolloutwatch.adapters.patching import Function, attaching, default_run, is_supported, wrap
+from rolloutwatch.adapters.patching import Function, attaching, default_run, finishing, is_supported, wrap
 from rolloutwatch.client import emit
 from rolloutwatch.notices import never_raising
 from rolloutwatch.readers.verifiers_traces import episode_samples
@@ -27,6 +28,8 @@ def watch(*, step: int | Callable[[], int] | None = None, split: str | Callable[
             _given.update(step=step, split=split)
             wrap(Env, "run_episode", _starting)
             wrap(Env, "run_slot", _reporting)
+            if hasattr(vf_eval := sys.modules.get("verifiers.v1.cli.eval.runner"), "finish_run"):
+                wrap(vf_eval, "finish_run", finishing)
 
 
 def _starting(run_episode: Function) -> Function:

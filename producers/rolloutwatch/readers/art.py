@@ -110,7 +110,8 @@ class Art(Format):
         else:
             raise ValueError("not a group or a trajectory of ART")
         for group, fields in found:
-            yield {**fields, **self._place, "group": group}
+            # Discarded groups share a step and a split with the trained ones, and are numbered from 0 too.
+            yield {**fields, **self._place, "group": f"discarded-{group}" if "dropped" in self._place else group}
 
     def _of_json_line(self, row: Fields) -> Iterable[tuple[int, Fields]]:
         self._last_group += 1

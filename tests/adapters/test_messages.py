@@ -1,0 +1,68 @@
+from types import SimpleNamespace
+
+from rolloutwatch import from_messages
+
+CALL = {"id": "1", "type": "function", "function": {"name": "add", "arguments": "{}"}}
+MESSAGES = [
+    {"role": "user", "content": "2 + 2?"},
+    {"role": "assistant", "content": None, "tool_calls": [CALL, CALL]},
+    {"role": "tool", "content": "Error is a word in this result"},
+    {"role": "tool", "content": "4"},
+    {"role": "assistant", "content": "It is 4."},
+]
+
+
+def response(message, finish_reason, prompt_tokens, completion_tokens):
+    usage = SimpleNamespace(prompt_tokens=prompt_tokens, completion_tokens=completion_tokens)
+    choice = SimpleNamespace(message=SimpleNamespace(**message), finish_reason=finish_reason)
+    return SimpleNamespace(choices=[choice], usage=usage)
+
+
+def test_messages_give_turns_and_tool_calls_and_leave_the_rest_unknown():
+    assert from_messages(MESSAGES) == {"turns": 2, "tool_calls": 2}
+
+
+def test_responses_give_tokens_and_the_last_finish_reason_and_outrank_examples_in_the_prompt():
+    responses = [response(MESSAGES[1], "tool_calls", 10, 5), response(MESSAGES[4], "length", 30, 7)]
+    assert from_messages([MESSAGES[4], *MESSAGES], iter(responses)) == {
+        "turns": 2,
+        "tool_calls": 2,
+        "prompt_tokens": 10,
+        "response_tokens": 12,
+        "stop_reason": "length",
+    }
+
+
+def test_tokens_are_unknown_if_one_response_lacks_them():
+    responses = [response(MESSAGES[4], "stop", 10, 5), response(MESSAGES[4], "stop", None, None)]
+    assert "response_tokens" not in from_messages(responses=responses)
+
+
+def test_one_response_of_the_responses_api_needs_no_list():
+    reply = {
+        "object": "response",
+        "status": "incomplete",
+        "incomplete_details": {"reason": "max_output_tokens"},
+        "output": [{"type": "reasoning"}, {"type": "function_call"}],
+        "usage": {"input_tokens": 4, "output_tokens": 9},
+    }
+    assert from_messages(responses=reply) == {
+        "turns": 1,
+        "tool_calls": 1,
+        "prompt_tokens": 4,
+        "response_tokens": 9,
+        "stop_reason": "max_output_tokens",
+    }
+
+
+def test_tool_errors_count_only_where_results_are_flagged():
+    results = [
+        {"role": "tool", "is_error": False},
+        {"role": "tool", "status": "error"},
+        {"role": "user", "content": [{"type": "tool_result", "is_error": True}]},
+    ]
+    assert from_messages(results)["tool_errors"] == 2
+
+
+def test_something_that_is_no_conversation_gives_nothing():
+    assert from_messages(7) == from_messages("It is 4.") == from_messages() == {}

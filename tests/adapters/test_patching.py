@@ -1,0 +1,57 @@
+import sys
+
+import pytest
+
+import rolloutwatch
+from rolloutwatch import notices
+from rolloutwatch.adapters import agent_lightning, art, patching, verifiers
+from tests.support import run_program
+
+
+@pytest.fixture(autouse=True)
+def _nothing_said_yet(monkeypatch):
+    monkeypatch.setattr(notices, "_last_said", {})
+
+
+@pytest.mark.parametrize(("version", "supported"), [("0.9.1.dev0", True), ("0.8.9", False), ("0.10.0rc1", False)])
+def test_an_unsupported_version_is_said_once(monkeypatch, caplog, version, supported):
+    monkeypatch.setattr(patching.metadata, "version", lambda _: version)
+    assert [patching.is_supported("trainer", oldest=(0, 9), before=(0, 10)) for _ in range(2)] == [supported] * 2
+    assert caplog.text.count("is not supported") == (not supported)
+
+
+@pytest.mark.parametrize("watch", [agent_lightning.watch, lambda: art.watch(object()), verifiers.watch])
+@pytest.mark.parametrize(("version", "reason"), [(None, "No module named"), ((99,), "version 99 is not supported")])
+def test_an_adapter_stands_aside_without_a_framework_that_it_knows(monkeypatch, caplog, watch, version, reason):
+    monkeypatch.setattr(patching, "installed_version", lambda _: version)
+    watch()
+    watch()
+    [message] = caplog.messages
+    assert reason in message
+
+
+def test_wrapping_twice_wraps_once():
+    class Trainer:
+        def step(self):
+            return 1
+
+    for _ in range(2):
+        patching.wrap(Trainer, "step", lambda step: lambda self: step(self) + 1)
+    assert (Trainer().step(), Trainer.step.__name__) == (2, "step")
+
+
+def test_the_frameworks_name_for_a_run_yields_to_the_users(monkeypatch):
+    monkeypatch.setenv("ROLLOUTWATCH_RUN", "")
+    monkeypatch.setattr(patching, "_our_run", None)
+    assert [patching.default_run(name) for name in ("first", None, "second")] == ["first", "first", "second"]
+    rolloutwatch.init("mine")
+    assert patching.default_run("third") == "mine"
+    rolloutwatch.init()
+    monkeypatch.undo()
+    rolloutwatch.init()
+
+
+def test_importing_rolloutwatch_imports_no_adapter_and_nothing_slow():
+    modules = run_program(sys.executable, "-c", "import sys, rolloutwatch; print(*sys.modules)").stdout.split()
+    assert "rolloutwatch.decorator" in modules
+    assert not {"asyncio", "numpy", "rolloutwatch.adapters"}.intersection(modules)
