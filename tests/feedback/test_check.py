@@ -198,3 +198,22 @@ def test_importing_the_client_loads_nothing_heavy():
     loaded = set(run_program(sys.executable, "-c", code).stdout.split())
     assert "rolloutwatch.feedback.tracking" in loaded
     assert not loaded & {"numpy", "asyncio", "http.client", "urllib.request", "aiohttp", "rolloutwatch_core.monitor"}
+
+
+@pytest.mark.parametrize("with_kafka", [False, True])
+def test_reading_imports_nothing_outside_the_lock_that_a_fork_waits_for(log_dir, tmp_path, with_kafka):
+    """A child forked in the middle of another thread's import hangs when it needs that module."""
+    code = """
+import sys
+from rolloutwatch.feedback.sources import sources
+from rolloutwatch.process import current
+source, before = sources.get(current.settings), set(sys.modules)
+print(source.read("run", 0)["run"], *sys.modules.keys() - before)
+"""
+    break_the_run(error="E: x", turns=3, duration=1.5, response_tokens=9, source="math", extras={"format": 1})
+    assert rw.flush(PATIENCE)
+    (tmp_path / "config.toml").touch()
+    with Endpoint(lambda _: (200, {}, b'{"run": "run"}')) as endpoint:
+        env = {"ROLLOUTWATCH_URL": endpoint.url, "ROLLOUTWATCH_CONFIG": str(tmp_path / "config.toml")}
+        env["ROLLOUTWATCH_BROKERS"] = f"127.0.0.1:{free_port()}" if with_kafka else ""
+        assert run_program(sys.executable, "-c", code, env=env).stdout.split() == ["run"]

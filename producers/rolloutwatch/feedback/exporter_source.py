@@ -1,5 +1,6 @@
 """A run from the exporter's API. It is asked directly: no proxy, and no redirect that could take the token away."""
 
+import encodings.idna  # noqa: F401  The first connection would import it, where a fork could catch it half-way.
 import http.client
 import os
 import time

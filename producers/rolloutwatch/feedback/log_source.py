@@ -1,5 +1,6 @@
 """A run from the local log, folded in this process. Each read takes in only what is new."""
 
+import encodings.utf_8_sig  # noqa: F401  The first read would import it, where a fork could catch it half-way.
 import threading
 import time
 from pathlib import Path
