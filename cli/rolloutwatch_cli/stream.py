@@ -7,6 +7,7 @@ import typer
 
 from rolloutwatch_cli import options
 from rolloutwatch_cli.console import Failure, start_logging
+from rolloutwatch_core.connection import DEFAULT_RETENTION_DAYS
 
 
 def stream(
@@ -18,6 +19,7 @@ def stream(
     replication: Annotated[
         int | None, typer.Option(min=1, help="Of new topics. Default: 3, or every broker if there are fewer.")
     ] = None,
+    retention_days: Annotated[int, typer.Option(min=1, help="Of a new samples topic.")] = DEFAULT_RETENTION_DAYS,
     session_timeout: Annotated[float, typer.Option(min=1, help="Seconds until a dead worker is replaced.")] = 10,
     stuck_timeout: Annotated[
         float, typer.Option(min=1, help="Seconds of lag without progress until /healthz fails.")
@@ -40,6 +42,7 @@ def stream(
         fold,
         partitions=partitions,
         replication=replication,
+        retention_days=retention_days,
         session_seconds=session_timeout,
         stuck_seconds=stuck_timeout,
         error_messages=options.keeps_error_messages(),
