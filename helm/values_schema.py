@@ -61,7 +61,7 @@ def config_schema() -> Schema:
     return schema
 
 
-def workload(**more: Schema) -> Schema:
+def workload() -> Schema:
     return section(
         replicas=at_least(0),
         resources=OBJECT,
@@ -74,7 +74,6 @@ def workload(**more: Schema) -> Schema:
         affinity=OBJECT,
         priorityClassName=TEXT,
         topologySpreadConstraints=OBJECTS,
-        **more,
     )
 
 
@@ -106,6 +105,7 @@ def values_schema() -> Schema:
         # It is pasted into JSON, YAML and Prometheus templates, so it holds nothing that they would interpret.
         publicUrl=matching(r"(https?://[\w.:/%~-]+)?"),
         token=section(secret=TEXT, key=TEXT),
+        webhook=section(secret=TEXT, key=TEXT),
         stream=workload(),
         exporter=workload(),
         listenAddress=TEXT,

@@ -53,11 +53,17 @@ token:
   secret: ""
   key: token
 
+# For a cluster with no Prometheus: the exporter posts findings to the URL in this Secret. See docs/webhooks.md.
+# Every replica would post, so it needs exporter.replicas=1.
+webhook:
+  secret: ""
+  key: url
+
 # docs/sizing.md says how far these resources go.
 stream:
   replicas: 2
   resources:
-    requests: {cpu: 250m, memory: 256Mi}
+    requests: {cpu: 250m, memory: 384Mi}
     limits: {memory: 1Gi}
   logLevel: info
   extraEnv: []
@@ -72,7 +78,7 @@ stream:
 exporter:
   replicas: 2
   resources:
-    requests: {cpu: 250m, memory: 512Mi}
+    requests: {cpu: 500m, memory: 1Gi}
     limits: {memory: 2Gi}
   logLevel: info
   extraEnv: []

@@ -34,6 +34,9 @@ SASL_USERNAME: {{ list . $sasl.usernameKey | toJson }}
 {{- if and $values.token.secret (ne (last .) "stream") }}
 TOKEN: {{ list $values.token.secret $values.token.key | toJson }}
 {{- end }}
+{{- if and $values.webhook.secret (eq (last .) "exporter") }}
+WEBHOOK: {{ list $values.webhook.secret $values.webhook.key | toJson }}
+{{- end }}
 {{- end }}
 
 {{/* Ends with `env`, so that a caller can add to it. */}}

@@ -1,5 +1,8 @@
 {{- $component := list . "exporter" -}}
 {{- $values := .Values.exporter -}}
+{{- if and .Values.webhook.secret (gt (int $values.replicas) 1) -}}
+{{- fail "webhook.secret needs exporter.replicas=1, or every finding is posted more than once" -}}
+{{- end -}}
 {{- $annotations := dict "checksum/config" (include "rolloutwatch.config" . | sha256sum) -}}
 {{- if not (include "rolloutwatch.hasServiceMonitor" .) -}}
 {{- $annotations = merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" "9847" "prometheus.io/path" "/metrics") -}}
@@ -34,6 +37,7 @@ spec:
             - serve
             - {{ printf "--host=%s" .Values.listenAddress | quote }}
             - --port=9847
+            - --public-url={{ include "rolloutwatch.publicUrl" . }}
             - --log-level={{ $values.logLevel }}
           ports:
             - {name: http, containerPort: 9847}
