@@ -1,6 +1,8 @@
 """Runs scenarios in the real ART, with a simulated model and backend. Each fills a folder of its own name."""
 
 import asyncio
+import functools
+import importlib
 import itertools
 import os
 import sys
@@ -37,14 +39,18 @@ class Backend:
         return SimpleNamespace(step=self.step, trained=sum(map(len, trajectory_groups)))
 
 
+@functools.cache
+def completions():
+    return openai.AsyncOpenAI(max_retries=0).chat.completions
+
+
 async def rollout(script="", reward=0.0):
     if script == "raise":
         raise TypeError("init_chat_model() got an unexpected argument")
-    client = openai.AsyncOpenAI(max_retries=0)
     messages = [*EXAMPLE, {"role": "user", "content": f"{next(NUMBERS)} + 2? {script}"}]
     trajectory = art.Trajectory(messages_and_choices=list(messages), reward=reward, metrics={"correct": reward > 0})
     while True:
-        [choice] = (await client.chat.completions.create(model="fake", messages=messages)).choices
+        [choice] = (await completions().create(model="fake", messages=messages)).choices
         trajectory.messages_and_choices.append(choice)
         if not choice.message.tool_calls:
             return trajectory
@@ -144,6 +150,9 @@ async def main(scenario, base_path):
 
 
 if __name__ == "__main__":
+    # These load lazily, and would load again in every child.
+    for module in "openai.resources", "litellm.types.utils", "pyarrow.parquet":
+        importlib.import_module(module)
     for scenario in sys.argv[1:]:
         if child := os.fork():  # A fresh process for each, without importing ART again.
             assert os.waitpid(child, 0)[1] == 0, scenario

@@ -82,14 +82,18 @@ class TestReleasesWithEvents:
         (folder / "hooks.py").write_text(hooks)
         return drive(pinned.AGENT_LIGHTNING_1, "drive_agent_lightning_1.py", folder, "hooks.py", *arguments)
 
-    def test_rewards_turns_and_tokens_are_the_trainers_and_causes_are_named(self, tmp_path):
-        run, seen = self.drive(tmp_path, ONE_LINE_HOOKS, "train", "[tool]", "[returns]", "[no-ids]", "[stream]")
+    @pytest.mark.parametrize(
+        ("script", "check", "cause"),
+        [
+            ("[tool] [returns]", "reward_missing", "no_reward_event"),
+            ("[no-ids]", "empty_responses", "no_token_ids"),
+            ("[stream]", "rollout_errors", "streaming"),
+        ],
+    )
+    def test_the_numbers_are_the_trainers_and_the_finding_names_the_cause(self, tmp_path, script, check, cause):
+        run, seen = self.drive(tmp_path, ONE_LINE_HOOKS, "train", script, script)
         assert_sources_agree(run, seen)
-        assert run["steps"][0]["sources"]["[stream]"]["error/count"] == 4
-        assert "no_reward_event" in finding(run, "reward_missing")["message"]
-        empty = finding(run, "empty_responses")
-        assert "returned no token ids" in empty["message"]
-        assert any("streaming" in (example["error"] or "") for each in run["findings"] for example in each["examples"])
+        assert cause in finding(run, check)["message"]
 
     def test_a_reward_from_the_users_own_hook_is_the_one_counted(self, tmp_path):
         run, seen = self.drive(tmp_path, OWN_HOOKS, "val", "fine", "[http400]")

@@ -47,6 +47,7 @@ class Venv:
         """Runs `python *args`, which must succeed without any of our own code failing. It emits to `log_dir`."""
         sources = os.pathsep.join(str(ROOT / folder) for folder in ("producers", "core", "."))
         settings = {**OFFLINE, "PYTHONPATH": sources, "PATH": f"{self.python.parent}{os.pathsep}{os.environ['PATH']}"}
+        settings["PYTHONDONTWRITEBYTECODE"] = ""  # Compiling a framework takes longer than testing it.
         if log_dir is not None:
             settings["ROLLOUTWATCH_DIR"] = str(log_dir)
         result = run_program(self.python, *args, env=settings | (env or {}), timeout=timeout, **options)

@@ -82,7 +82,7 @@ def _failure(message: str, requests: list[dict[str, Any]]) -> dict[str, Any]:
     if "timed out" in message or "DeadlineExceeded" in message:
         return {"error": f"Timeout: {message}", "stop_reason": "timeout"}
     if not requests:
-        message += ", with no model call recorded: it failed early, or used streaming, which the gateway refuses"
+        message = f"no model call got through (streaming is refused), and {message}"
     elif requests[-1].get("status") == "error":
         detail = field(requests[-1], "response", "error", "message") or ""
         message += f", after HTTP {requests[-1].get('http_status')} from the model: {detail}"
