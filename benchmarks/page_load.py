@@ -80,16 +80,24 @@ def simulated_samples(steps: int) -> Iterator[dict[str, Any]]:
             }
 
 
-def visit(browser: Browser, address: str) -> dict[str, float]:
+def visit(browser: Browser, address: str) -> tuple[dict[str, float], float]:
+    """When each thing appeared, and the CPU seconds of the tab, which a busy machine distorts far less."""
     with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
         page = context.new_page()
         page.goto(address, wait_until="commit", timeout=300_000)
-        return page.evaluate(_WATCH)
+        times, session = page.evaluate(_WATCH), context.new_cdp_session(page)
+        session.send("Performance.enable")
+        metrics = {metric["name"]: metric["value"] for metric in session.send("Performance.getMetrics")["metrics"]}
+        return times, metrics["ProcessTime"]
 
 
 def visits(browser: Browser, name: str, address: str) -> float:
-    times = [max(visit(browser, address).values()) for _ in range(5)]
-    print(f"{name}: median {statistics.median(times):.2f} s, from {min(times):.2f} to {max(times):.2f} s")
+    appearances, cpu = zip(*(visit(browser, address) for _ in range(5)), strict=True)
+    times = [max(one.values()) for one in appearances]
+    print(
+        f"{name}: median {statistics.median(times):.2f} s, from {min(times):.2f} to {max(times):.2f} s;",
+        f"{statistics.median(cpu):.2f} s of the tab's CPU; load average {os.getloadavg()[0]:.1f}",
+    )
     return statistics.median(times)
 
 
@@ -100,7 +108,7 @@ def measure_visits(steps: int) -> bool:
         while exporter.alive and not answers(f"{exporter.url}/readyz"):
             time.sleep(0.05)
         address = f"{exporter.url}/#run=simulated"
-        print("Cold:", ", ".join(f"{name} {seconds:.2f} s" for name, seconds in visit(browser, address).items()))
+        print("Cold:", ", ".join(f"{name} {seconds:.2f} s" for name, seconds in visit(browser, address)[0].items()))
         for source in TYPICAL_TURNS:
             visit(browser, f"{address}&source={source}")
         warm = max(visits(browser, "Warm", address), visits(browser, "Warm, one source", f"{address}&source=swe"))
@@ -114,7 +122,6 @@ def measure_visits(steps: int) -> bool:
         report = Path(directory) / "report.html"
         command("report", samples, "--html", report, timeout=900).check_returncode()
         visits(browser, f"Offline file of {report.stat().st_size / 1e6:.0f} MB", f"{report.as_uri()}#run=simulated")
-    print(f"Load average: {os.getloadavg()[1]:.1f} on {os.cpu_count()} cores")
     return warm < TARGET_SECONDS
 
 

@@ -6,7 +6,6 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from rolloutwatch_exporters.page.assets import assets
 from tests.deployment import PATIENCE, Deployment, Server
 from tests.page.site import region, steps_of, tile
 from tests.support import ROOT, command, run_program, write_jsonl
@@ -41,4 +40,5 @@ def test_the_wheel_holds_the_static_files(tmp_path):
     built = run_program(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
     assert built.returncode == 0, built.stderr
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert {f"rolloutwatch_exporters/page/static/{name}" for name in assets()} <= set(wheel.namelist())
+        shipped = {name.rpartition("/")[2] for name in wheel.namelist() if "/page/static/" in name}
+    assert shipped == {file.name for file in (ROOT / "exporters/rolloutwatch_exporters/page/static").iterdir()}

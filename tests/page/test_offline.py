@@ -36,6 +36,7 @@ def test_the_file_holds_every_view_and_asks_for_nothing(page, tmp_path):
     assert {url.partition("#")[0] for url in requests} == {file.as_uri()}
 
 
+@pytest.mark.slow
 def test_real_files_of_one_step_show_that_step(page, shared, tmp_path):
     file = tmp_path / "report.html"
     assert command("report", shared / "data", "--html", file).returncode == 0
@@ -45,7 +46,7 @@ def test_real_files_of_one_step_show_that_step(page, shared, tmp_path):
         ("gsm8k", "128", "0.016", "0%"),
     ]:
         page.goto(file.as_uri() + fragment(run=run))
-        for label, value in {"Samples": samples, "Mean reward": reward, "Raised": raised}.items():
+        for label, value in {"Samples": samples, "Mean reward": reward, "Errors": raised}.items():
             expect(tile(page, label)).to_have_text(value)
         expect(page.locator("step-chart")).to_have_count(0)
     expect(tile(page, "Median turns")).to_have_count(0)  # gsm8k's file has no turns, and a default is not data.

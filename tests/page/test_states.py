@@ -18,6 +18,7 @@ def test_an_empty_monitor_says_how_to_begin_and_then_shows_the_first_run(page, s
     expect(tile(page, "Mean reward")).to_have_text("0.500")
 
 
+@pytest.mark.slow
 def test_a_link_to_what_is_not_there_says_so_until_it_is(page, site, complaints):
     page.goto(site.link(run="later", step=7))
     expect(page.get_by_text("There is no run called later")).to_be_visible()
@@ -46,6 +47,16 @@ def test_a_lost_server_is_announced_and_found_again(page, site, complaints):
     site.monitor.status = site.monitor.status._replace(problem="no broker answers")
     expect(page.get_by_role("alert")).to_contain_text("no broker answers")
     forgive(complaints, "net::ERR_")
+
+
+@pytest.mark.slow
+def test_a_monitor_that_is_catching_up_says_so(page, site, complaints):
+    site.monitor.status = site.monitor.status._replace(ready=False)
+    page.goto(site.link())
+    expect(page.get_by_role("alert")).to_contain_text("The monitor is starting")
+    site.add(step_of("run", 0))
+    expect(page.locator("a.run")).to_have_text("run")
+    forgive(complaints, "503")
 
 
 def test_what_could_not_be_counted_is_shown(page, site):

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from rolloutwatch_core.checks.catalogue import CATALOGUE
-from rolloutwatch_exporters.page.assets import assets
+from rolloutwatch_exporters.page.assets import static_file
 from tests.page.site import chart, painted, region, step_of, steps_of, tile, tooltip_at, topmost_pixel
 
 RUN = "team/swe 32b+"
@@ -65,9 +65,9 @@ def test_a_finding_shades_its_steps_and_only_in_its_split(page, broken):
 
 def test_a_filter_changes_the_numbers_and_the_link(page, broken):
     page.goto(broken.link(run=RUN))
-    expect(tooltip_at(page, "Missing rewards and errors", "End")).to_contain_text("raised 50%")
+    expect(tooltip_at(page, "Missing rewards and errors", "End")).to_contain_text("error 50%")
     page.get_by_label("Source").select_option("code")
-    expect(page.get_by_role("tooltip")).to_contain_text("raised 100%")
+    expect(page.get_by_role("tooltip")).to_contain_text("error 100%")
     page.reload()
     expect(page.get_by_label("Source")).to_have_value("code")
     page.go_back()
@@ -136,6 +136,7 @@ def test_the_keyboard_alone_reaches_a_step(page, broken):
     expect(page.get_by_role("heading", level=1)).to_have_text("Step 18")
 
 
+@pytest.mark.slow
 def test_dragging_zooms_every_chart(page, broken):
     page.goto(broken.link(run="another"))
     box = painted(page, "Reward").bounding_box()
@@ -164,6 +165,7 @@ def test_one_bad_step_among_thousands_is_drawn_at_full_height_and_can_be_clicked
     expect(page.get_by_role("heading", level=1)).to_have_text("Step 1234")
 
 
+@pytest.mark.slow
 def test_an_extra_among_many_can_be_found(page, site):
     site.add(steps_of("wide", range(3), extras={f"part{number:02}": number for number in range(40)}))
     page.goto(site.link(run="wide"))
@@ -174,6 +176,7 @@ def test_an_extra_among_many_can_be_found(page, site):
     expect(tooltip_at(page, "part37", "End")).to_contain_text("mean 37")
 
 
+@pytest.mark.slow
 def test_every_view_fits_a_phone_and_the_theme_follows_the_system_until_chosen(page, broken):
     page.set_viewport_size({"width": 360, "height": 740})
     page.emulate_media(color_scheme="dark")
@@ -190,4 +193,4 @@ def test_every_view_fits_a_phone_and_the_theme_follows_the_system_until_chosen(p
 
 
 def test_every_check_has_a_title():
-    assert set(re.findall(r'^  (\w+): "', assets()["findings.js"], re.MULTILINE)) == set(CATALOGUE)
+    assert set(re.findall(r'^  (\w+): "', static_file("findings.js"), re.MULTILINE)) == set(CATALOGUE)

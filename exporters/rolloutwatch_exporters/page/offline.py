@@ -1,7 +1,6 @@
 """The page as one file, with every document inside it."""
 
 import gzip
-import re
 import time
 from base64 import b64encode
 from collections.abc import Iterator
@@ -19,8 +18,6 @@ from rolloutwatch_exporters.page.series import series_document, splits_of, stop_
 from rolloutwatch_exporters.page.step import step_document
 
 _STEPS_IN_A_PARCEL = 100
-_IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./([\w-]+\.js)";$', re.MULTILINE)
-_EXPORT = re.compile(r"^export ((?:async )?(?:function|const|class) (\w+))", re.MULTILINE)
 
 Parcel = tuple[list[str | int], object]
 """A document and its address, which static/embedded.js looks up."""
@@ -28,7 +25,7 @@ Parcel = tuple[list[str | int], object]
 
 def offline_page(monitor: Monitor, reports: list[RunReport]) -> str:
     """Users' text is in it only as base64 of gzip, so that none of it can end an element."""
-    script, style = _one_script("main.js"), assets()["page.css"]
+    script, style = assets()["page.js"], assets()["page.css"]
     policy = content_policy(script=_hash(script), style=_hash(style), image="data:", connect="'none'")
     parcels = "\n".join(
         f'<script type="text/plain" data-parcel="{_base64(msgspec.json.encode(address))}">'
@@ -40,7 +37,7 @@ def offline_page(monitor: Monitor, reports: list[RunReport]) -> str:
         "<title>": f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n<title>',
         "static/icon.svg": f"data:image/svg+xml;base64,{_base64(assets()['icon.svg'].encode())}",
         '<link rel="stylesheet" href="static/page.css">': f"<style>{style}</style>",
-        '<script type="module" src="static/main.js"></script>': f'<script type="module">{script}</script>',
+        '<script type="module" src="static/page.js"></script>': f'<script type="module">{script}</script>',
         "</body>": f"{parcels}\n</body>",
     }.items():
         page = page.replace(linked, inline)
@@ -84,23 +81,6 @@ def _split_parcels(view: RunView, split: str, history: History) -> Iterator[Parc
             ["series", view.name, split, source],
             {**document, "sources": whole.sources(), "parcel": _STEPS_IN_A_PARCEL},
         )
-
-
-def _one_script(entry: str) -> str:
-    """A file cannot import modules, so each becomes a function that returns its exports, after those it needs."""
-    bodies: dict[str, str] = {}
-
-    def add(name: str) -> None:
-        source = assets()[name]
-        for _, needed in _IMPORT.findall(source):
-            if needed not in bodies:
-                add(needed)
-        exports = ", ".join(export for _, export in _EXPORT.findall(source))
-        body = _EXPORT.sub(r"\1", _IMPORT.sub(r'const \1 = modules["\2"];', source))
-        bodies[name] = f'modules["{name}"] = (() => {{\n{body}return {{ {exports} }};\n}})();\n'
-
-    add(entry)
-    return "const modules = {};\n" + "".join(bodies.values())
 
 
 def _base64(data: bytes) -> str:

@@ -12,7 +12,7 @@ from rolloutwatch_core.monitor import Monitor
 from rolloutwatch_core.views import RunView
 from rolloutwatch_exporters.page.assets import CONTENT_TYPES, assets, content_policy
 from rolloutwatch_exporters.page.history import History, steps_of
-from rolloutwatch_exporters.page.runs import run_document, runs_document
+from rolloutwatch_exporters.page.runs import open_steps, run_document, runs_document
 from rolloutwatch_exporters.page.series import series_document, splits_of, stop_reasons
 from rolloutwatch_exporters.page.step import step_document, still_running
 from rolloutwatch_exporters.page.warming import Warmer
@@ -46,7 +46,9 @@ def _asset_route(name: str) -> Handler:
     async def route(request: web.Request) -> web.Response:
         if request.headers.get("If-None-Match") == tag:
             return web.Response(status=304, headers=headers)
-        return web.Response(text=text, content_type=CONTENT_TYPES[name.rpartition(".")[2]], headers=headers)
+        return _compressed(
+            web.Response(text=text, content_type=CONTENT_TYPES[name.rpartition(".")[2]], headers=headers)
+        )
 
     return route
 
@@ -60,12 +62,15 @@ def _api_route(answer: Answer) -> Handler:
     respond = json_route(with_status)
 
     async def route(request: web.Request) -> web.Response:
-        response = await respond(request)
-        if (response.content_length or 0) >= _COMPRESS_FROM:
-            response.enable_compression()
-        return response
+        return _compressed(await respond(request))
 
     return route
+
+
+def _compressed(response: web.Response) -> web.Response:
+    if (response.content_length or 0) >= _COMPRESS_FROM:
+        response.enable_compression()
+    return response
 
 
 def _view(monitor: Monitor, request: web.Request) -> RunView:
@@ -89,7 +94,7 @@ def _run(monitor: Monitor, request: web.Request) -> Document:
 
 def _series(monitor: Monitor, request: web.Request) -> Document:
     view, query = _view(monitor, request), request.query
-    return series_document(
+    document = series_document(
         view,
         request.app[HISTORY],
         _split(view, request),
@@ -99,6 +104,7 @@ def _series(monitor: Monitor, request: web.Request) -> Document:
         most_extras=_MOST_EXTRAS,
         deadline=time.monotonic() + _ANSWER_SECONDS,
     )
+    return {**document, "open": open_steps(view, time.time())}
 
 
 def _step(monitor: Monitor, request: web.Request) -> Document:

@@ -40,21 +40,45 @@ function lines(frame, title, note, unit, ...all) {
 export function runCharts(frame, reasons) {
   const ifAny = (line) => frame.occurs(line[0]) && line;
   return [
-    lines(frame, "Missing rewards and errors", "Share of samples", "share",
+    lines(
+      frame,
+      "Missing rewards and errors",
+      "Share of samples",
+      "share",
       ["reward/missing/ratio", "no reward", "red"],
-      ["error/ratio", "raised", "blue"],
-      ifAny(["empty_response/ratio", "empty", "orange"])),
+      ["error/ratio", "error", "blue"],
+      ifAny(["empty_response/ratio", "empty", "orange"]),
+    ),
     lines(frame, "Reward", "Of scored samples", "score", ["reward/mean", "mean", "blue"], ["reward/std", "std"]),
     stopReasons(frame, reasons),
     percentiles(frame, "Turns", "Model responses in a rollout", "num_turn", "count", "blue"),
-    lines(frame, "Flat groups", "Share of groups", "share",
-      ["group/zero_variance/ratio", "all rewards equal", "blue"], ["group/count", "groups", null, "count"]),
+    lines(
+      frame,
+      "Flat groups",
+      "Share of groups",
+      "share",
+      ["group/zero_variance/ratio", "all rewards equal", "blue"],
+      ["group/count", "groups", null, "count"],
+    ),
     percentiles(frame, "Response length", "Tokens", "response_len", "count", "blue"),
     percentiles(frame, "Duration", "Of a rollout", "duration", "seconds", "blue"),
     lines(frame, "Tool errors", "Share of tool calls", "share", ["tool/error_ratio", "failed", "blue"]),
-    lines(frame, "Dropped and repetitive", "Share of samples", "share",
-      ["dropped/ratio", "dropped", "blue"], ["repetition_frac", "repetitive", "orange"]),
-    lines(frame, "Staleness", "Steps behind the policy", "count", ["staleness/avg", "mean", "blue"], ["staleness/max", "max", "orange"]),
+    lines(
+      frame,
+      "Dropped and repetitive",
+      "Share of samples",
+      "share",
+      ["dropped/ratio", "dropped", "blue"],
+      ["repetition_frac", "repetitive", "orange"],
+    ),
+    lines(
+      frame,
+      "Staleness",
+      "Steps behind the policy",
+      "count",
+      ["staleness/avg", "mean", "blue"],
+      ["staleness/max", "max", "orange"],
+    ),
     lines(frame, "Samples", "In the step", "count", ["samples", "finished", "blue"]),
   ].filter(Boolean);
 }

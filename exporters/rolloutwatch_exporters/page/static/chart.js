@@ -67,14 +67,30 @@ class StepChart extends HTMLElement {
     const index = cursor ? indexFrom(spec.steps, cursor.step) : -1;
     const isShown = index >= first && index <= last && spec.steps[index] === cursor?.step;
     const x = isShown && xOf(cursor.step);
-    const marked = spec.series.filter(({ colour, values }) => isShown && colour && !spec.isStacked && typeof values[index] === "number");
+    const marked = spec.series.filter(
+      ({ colour, values }) => isShown && colour && !spec.isStacked && typeof values[index] === "number",
+    );
     const [isLeft, room] = x > this.clientWidth / 2 ? [true, x] : [false, this.clientWidth - x];
-    render(this.#overlay,
-      drag?.isSelecting && h("div.selection", { "--x": Math.min(drag.from, drag.to), "--width": Math.abs(drag.to - drag.from) }),
+    render(
+      this.#overlay,
+      drag?.isSelecting &&
+        h("div.selection", { "--x": Math.min(drag.from, drag.to), "--width": Math.abs(drag.to - drag.from) }),
       isShown && h("div.crosshair", { "--x": x }),
-      marked.map(({ colour, values }) => h("div.marker", { "--x": x, "--y": yOf(values[index]), "--colour": cssColour(colour) })),
-      h("div.speaker", { "aria-live": "polite" }, isShown && cursor.owner === this &&
-        h("div.tooltip", { role: "tooltip", class: isLeft ? "left" : null, "--x": x, "--room": room }, tooltipContent(spec, index))));
+      marked.map(({ colour, values }) =>
+        h("div.marker", { "--x": x, "--y": yOf(values[index]), "--colour": cssColour(colour) }),
+      ),
+      h(
+        "div.speaker",
+        { "aria-live": "polite" },
+        isShown &&
+          cursor.owner === this &&
+          h(
+            "div.tooltip",
+            { role: "tooltip", class: isLeft ? "left" : null, "--x": x, "--room": room },
+            tooltipContent(spec, index),
+          ),
+      ),
+    );
   }
 
   #point(index) {
@@ -118,7 +134,8 @@ class StepChart extends HTMLElement {
     const drag = this.#drag;
     this.#drag = null;
     if (drag?.isSelecting) this.#zoom(...[drag.from, drag.to].sort((a, b) => a - b).map(this.#layout.stepAt));
-    else if (drag && cursor && (event.pointerType !== "touch" || drag.pointedAt === cursor.step)) this.#spec.choose(cursor.step);
+    else if (drag && cursor && (event.pointerType !== "touch" || drag.pointedAt === cursor.step))
+      this.#spec.choose(cursor.step);
     this.showCursor();
   }
 
@@ -161,5 +178,11 @@ customElements.define("step-chart", StepChart);
 
 export function chart(spec) {
   const label = `${spec.title} by step. Arrow keys move between steps, Enter opens one, plus and minus zoom.`;
-  return h("step-chart", { spec, tabindex: "0", role: "application", "aria-roledescription": "chart", "aria-label": label });
+  return h("step-chart", {
+    spec,
+    tabindex: "0",
+    role: "application",
+    "aria-roledescription": "chart",
+    "aria-label": label,
+  });
 }

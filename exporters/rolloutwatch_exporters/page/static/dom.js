@@ -24,7 +24,9 @@ function flatten(children) {
 }
 
 function identity(child) {
-  return typeof child === "string" ? "" : `${child.tag} ${child.attributes.key ?? child.attributes.class?.split(" ")[0]}`;
+  return typeof child === "string"
+    ? ""
+    : `${child.tag} ${child.attributes.key ?? child.attributes.class?.split(" ")[0]}`;
 }
 
 function patchChildren(parent, children) {

@@ -4,7 +4,9 @@ import { Missing } from "./live.js";
 
 const bytesOf = (base64) => Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
 const addressOf = (element) => JSON.stringify(JSON.parse(new TextDecoder().decode(bytesOf(element.dataset.parcel))));
-const parcels = new Map([...document.querySelectorAll("[data-parcel]")].map((element) => [addressOf(element), element]));
+const parcels = new Map(
+  [...document.querySelectorAll("[data-parcel]")].map((element) => [addressOf(element), element]),
+);
 
 export const isOffline = parcels.size > 0;
 
@@ -23,7 +25,13 @@ export async function embeddedDocument(name, parameters) {
 
   const split = parameters.split ?? run.splits[0];
   const whole = (await unpack("series", run.run, split, "")) ?? {
-    split, splits: run.splits, sources: [], reasons: [], extras: [], steps: [], columns: {},
+    split,
+    splits: run.splits,
+    sources: [],
+    reasons: [],
+    extras: [],
+    steps: [],
+    columns: {},
   };
   if (name === "series") {
     if (!parameters.source) return whole;

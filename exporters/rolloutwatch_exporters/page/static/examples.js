@@ -6,7 +6,7 @@ import { section, table } from "./widgets.js";
 
 const KINDS = [
   ["missing", "Missing reward", "reward_missing"],
-  ["raised", "Raised", "rollout_errors"],
+  ["raised", "Raised an error", "rollout_errors"],
   ["empty", "Empty response", "empty_responses"],
   ["truncated", "Cut off by a length limit", "truncation"],
   ["turn_limit", "Stopped by the turn cap", "turn_limit"],
@@ -18,8 +18,12 @@ const MOST_ROWS = 6;
 
 const hasExamples = (check) => check === "hung_rollouts" || KINDS.some((kind) => kind[2] === check);
 const isKnown = (value) => value !== null && value !== undefined;
-const field = (title, name, write = (text) => text ?? UNKNOWN, kind = "name") =>
-  ({ title, kind, cell: (rollout) => write(rollout[name]), has: (rollout) => isKnown(rollout[name]) });
+const field = (title, name, write = (text) => text ?? UNKNOWN, kind = "name") => ({
+  title,
+  kind,
+  cell: (rollout) => write(rollout[name]),
+  has: (rollout) => isKnown(rollout[name]),
+});
 
 function reward(rollout) {
   if (isKnown(rollout.reward)) return number(rollout.reward);
@@ -28,44 +32,62 @@ function reward(rollout) {
 
 export function exampleTable(rollouts) {
   const code = (text) => (isKnown(text) ? h("code", { title: text }, text) : UNKNOWN);
-  return table([
-    field("Rollout", "id", code),
-    field("Error", "error", code, "message"),
-    { ...field("Cause", "cause", code), has: (rollout) => rollout.cause && rollout.cause !== "deferred" },
-    field("Group", "group", code),
-    field("Source", "source"),
-    field("Worker", "worker"),
-    { ...field("Stop reason", "stop_reason"), has: (rollout) => (rollout.stop_reason ?? "unknown") !== "unknown" },
-    { title: "Reward", kind: "number", cell: reward, has: (rollout) => "reward" in rollout },
-    field("Turns", "turns", count, "number"),
-    field("Tokens", "response_tokens", count, "number"),
-    field("Duration", "duration", seconds, "number"),
-    field("Running for", "age", seconds, "number"),
-  ], rollouts);
+  return table(
+    [
+      field("Rollout", "id", code),
+      field("Error", "error", code, "message"),
+      { ...field("Cause", "cause", code), has: (rollout) => rollout.cause && rollout.cause !== "deferred" },
+      field("Group", "group", code),
+      field("Source", "source"),
+      field("Worker", "worker"),
+      { ...field("Stop reason", "stop_reason"), has: (rollout) => (rollout.stop_reason ?? "unknown") !== "unknown" },
+      { title: "Reward", kind: "number", cell: reward, has: (rollout) => "reward" in rollout },
+      field("Turns", "turns", count, "number"),
+      field("Tokens", "response_tokens", count, "number"),
+      field("Duration", "duration", seconds, "number"),
+      field("Running for", "age", seconds, "number"),
+    ],
+    rollouts,
+  );
 }
 
 /** One from each source before a second from any. */
 function inTurn(lists) {
   const longest = Math.max(0, ...lists.map((list) => list.length));
-  return Array.from({ length: longest }, (_, place) => lists.map((list) => list[place])).flat().filter(Boolean);
+  return Array.from({ length: longest }, (_, place) => lists.map((list) => list[place]))
+    .flat()
+    .filter(Boolean);
 }
 
 function group(title, note, rollouts, isOpen) {
-  return rollouts.length > 0 && h("details.group", { key: title, open: isOpen },
-    h("summary", {}, h("h3", {}, title), h("span.note", {}, note)),
-    exampleTable(rollouts));
+  return (
+    rollouts.length > 0 &&
+    h(
+      "details.group",
+      { key: title, open: isOpen },
+      h("summary", {}, h("h3", {}, title), h("span.note", {}, note)),
+      exampleTable(rollouts),
+    )
+  );
 }
 
 /** The kinds that `findings` are about come first, and open. */
 export function exampleSection(step, source, findings) {
   const parts = step.sources.filter((part) => !source || part.source === source);
-  const checks = findings.filter((finding) => !finding.explained_by).map((finding) => finding.check).filter(hasExamples);
+  const checks = findings
+    .filter((finding) => !finding.explained_by)
+    .map((finding) => finding.check)
+    .filter(hasExamples);
   const ofSource = (rollouts) => rollouts.filter((rollout) => !source || rollout.source === source);
   const failing = KINDS.map(([kind, title, check]) => {
-    const found = parts.map((part) => part.examples[kind]).filter(Boolean).sort((a, b) => b.count - a.count);
+    const found = parts
+      .map((part) => part.examples[kind])
+      .filter(Boolean)
+      .sort((a, b) => b.count - a.count);
     const total = found.reduce((sum, one) => sum + one.count, 0);
     const rollouts = inTurn(found.map((one) => one.rollouts)).slice(0, MOST_ROWS);
-    const note = rollouts.length < total ? `${rollouts.length} of ${plural(total, "rollout")}` : plural(total, "rollout");
+    const note =
+      rollouts.length < total ? `${rollouts.length} of ${plural(total, "rollout")}` : plural(total, "rollout");
     return [check, title, note, rollouts, OPEN_UNASKED.includes(kind) && !checks.length];
   });
   const stepWide = source ? "This source's among the step's three" : "";

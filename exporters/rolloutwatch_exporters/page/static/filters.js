@@ -12,23 +12,39 @@ const withChosen = (names, chosen) => (chosen && !names.includes(chosen) ? [...n
 
 export function splitFilter(route, splits, current) {
   const names = withChosen(splits, current);
-  return names.length > 1 && select("Split", current, names.map((name) => [name, name]), (split) => go({ ...route, split }));
+  return (
+    names.length > 1 &&
+    select(
+      "Split",
+      current,
+      names.map((name) => [name, name]),
+      (split) => go({ ...route, split }),
+    )
+  );
 }
 
 export function sourceFilter(route, sources) {
   const options = [["", "All"], ...withChosen(sources, route.source).map((name) => [name, name])];
-  return (sources.length > 1 || route.source) && select("Source", route.source ?? "", options, (source) => go({ ...route, source }));
+  return (
+    (sources.length > 1 || route.source) &&
+    select("Source", route.source ?? "", options, (source) => go({ ...route, source }))
+  );
 }
 
 export function chartControls(route, axis) {
   const isZoomed = route.from !== undefined || route.to !== undefined;
   const button = (key, change, isOn, ...content) =>
-    h("button.button", { key, class: isOn ? "chosen" : null, "aria-pressed": String(isOn), onclick: () => go({ ...route, ...change }) }, content);
+    h(
+      "button.button",
+      { key, class: isOn ? "chosen" : null, "aria-pressed": String(isOn), onclick: () => go({ ...route, ...change }) },
+      content,
+    );
   return [
     h("span.note.hint", {}, "Click a step to open it. Drag to zoom."),
     isZoomed
       ? button("zoom", { from: undefined, to: undefined }, true, stepSpan(axis.from, axis.to), icon("close"))
-      : axis.steps.length > 2 * LATEST && button("zoom", { from: axis.steps.at(-LATEST) }, false, `Last ${LATEST} steps`),
+      : axis.steps.length > 2 * LATEST &&
+        button("zoom", { from: axis.steps.at(-LATEST) }, false, `Last ${LATEST} steps`),
     button("smooth", { smooth: route.smooth ? undefined : 1 }, Boolean(route.smooth), "Smooth"),
   ];
 }

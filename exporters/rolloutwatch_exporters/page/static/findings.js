@@ -35,33 +35,75 @@ export function concerns(finding, split, source) {
 function findingCard(run, finding, hasLink) {
   const { check, severity, split, source, active, examples } = finding;
   const address = link({ run, split, source, step: finding.last_step });
-  return h("article.finding", { key: JSON.stringify([check, split, source, finding.first_step]), class: `${severity} ${active ? "" : "ended"}` },
+  return h(
+    "article.finding",
+    { key: JSON.stringify([check, split, source, finding.first_step]), class: `${severity} ${active ? "" : "ended"}` },
     icon(severity),
-    h("div.words", {},
-      h("header", {},
+    h(
+      "div.words",
+      {},
+      h(
+        "header",
+        {},
         h("h3", {}, titleOf(check)),
         h("span.severity", {}, HEALTH_WORDS[severity], !active && ", ended"),
         h("code.note", {}, check),
-        finding.provisional && h("span.note", { title: "It rests on an open step or on the clock, so it may change." }, "provisional")),
-      h("p", {}, finding.message)),
-    hasLink && h("a.button", { href: address }, examples.length ? "See the rollouts" : `Open step ${finding.last_step}`, icon("right")),
-    examples.length > 0 && h("details.evidence", {},
-      h("summary", {}, `${plural(examples.length, "example")} from ${stepSpan(finding.first_step, finding.last_step).toLowerCase()}`),
-      exampleTable(examples)));
+        finding.provisional &&
+          h("span.note", { title: "It rests on an open step or on the clock, so it may change." }, "provisional"),
+      ),
+      h("p", {}, finding.message),
+    ),
+    hasLink &&
+      h(
+        "a.button",
+        { href: address },
+        examples.length ? "See the rollouts" : `Open step ${finding.last_step}`,
+        icon("right"),
+      ),
+    examples.length > 0 &&
+      h(
+        "details.evidence",
+        {},
+        h(
+          "summary",
+          {},
+          `${plural(examples.length, "example")} from ${stepSpan(finding.first_step, finding.last_step).toLowerCase()}`,
+        ),
+        exampleTable(examples),
+      ),
+  );
 }
 
 /** Causes stand open. What follows from them, and what has ended, is folded away unless nothing else is there. */
 export function findingList(run, findings, { hasLinks }) {
   const alerting = findings.filter((finding) => finding.active && !finding.explained_by);
-  const leading = (alerting.length ? alerting : findings.filter((finding) => !finding.explained_by).slice(0, 1)).slice(0, SHOWN_AT_ONCE);
+  const leading = (alerting.length ? alerting : findings.filter((finding) => !finding.explained_by).slice(0, 1)).slice(
+    0,
+    SHOWN_AT_ONCE,
+  );
   const others = findings.filter((finding) => !leading.includes(finding));
   const cards = (some) => some.map((finding) => findingCard(run, finding, hasLinks));
   const titles = [...new Set(others.map((finding) => titleOf(finding.check).toLowerCase()))].join(", ");
-  return findings.length > 0 && h("section.findings", { "aria-label": "Findings" },
-    cards(leading),
-    others.length > 0 && h("details.more", {},
-      h("summary", {}, plural(others.length, leading.length ? "more finding" : "finding"), h("span.note", {}, ` · ${titles}`)),
-      h("div.findings", {}, cards(others))));
+  return (
+    findings.length > 0 &&
+    h(
+      "section.findings",
+      { "aria-label": "Findings" },
+      cards(leading),
+      others.length > 0 &&
+        h(
+          "details.more",
+          {},
+          h(
+            "summary",
+            {},
+            plural(others.length, leading.length ? "more finding" : "finding"),
+            h("span.note", {}, ` · ${titles}`),
+          ),
+          h("div.findings", {}, cards(others)),
+        ),
+    )
+  );
 }
 
 export function blindChecks({ blind }) {
@@ -70,7 +112,12 @@ export function blindChecks({ blind }) {
     { title: "Would catch", cell: ({ meaning }) => meaning, kind: "prose optional" },
     { title: "Send this to enable it", cell: ({ needs }) => h("strong", {}, needs), kind: "prose" },
   ];
-  return blind.length > 0 && section("Blind checks",
-    h("p.note", {}, "The run does not send what these need, so their silence says nothing."),
-    h("div.card.flush", { id: "blind-checks", tabindex: "-1" }, table(columns, blind)));
+  return (
+    blind.length > 0 &&
+    section(
+      "Blind checks",
+      h("p.note", {}, "The run does not send what these need, so their silence says nothing."),
+      h("div.card.flush", { id: "blind-checks", tabindex: "-1" }, table(columns, blind)),
+    )
+  );
 }

@@ -18,7 +18,9 @@ export const number = known((value) => {
 });
 
 /** Always three digits, so that a column of rewards lines up. */
-export const score = known((value) => (Math.abs(value) < 10 && Math.abs(value) >= 0.01 || !value ? value.toFixed(3) : number(value)));
+export const score = known((value) =>
+  (Math.abs(value) < 10 && Math.abs(value) >= 0.01) || !value ? value.toFixed(3) : number(value),
+);
 
 export const compact = known((value) => (Math.abs(value) >= 1e5 && !isExtreme(value) ? short(value) : number(value)));
 
@@ -33,7 +35,8 @@ export const percent = known((share) => {
 export const seconds = known((value) => {
   if (value > 0 && value < 1) return `${threeDigits(value * 1000)} ms`;
   if (value < 59.95) return `${Number(value.toFixed(1))} s`;
-  const [small, large, units] = value < 3599.5 ? [1, 60, ["min", "s"]] : value < 86370 ? [60, 60, ["h", "min"]] : [3600, 24, ["d", "h"]];
+  const [small, large, units] =
+    value < 3599.5 ? [1, 60, ["min", "s"]] : value < 86370 ? [60, 60, ["h", "min"]] : [3600, 24, ["d", "h"]];
   const parts = Math.round(value / small);
   return `${compact(Math.floor(parts / large))} ${units[0]}${parts % large ? ` ${parts % large} ${units[1]}` : ""}`;
 });
@@ -44,7 +47,14 @@ export const rate = known((perSecond) => {
 });
 
 export const date = known((time) => {
-  const options = { year: "numeric", month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+  const options = {
+    year: "numeric",
+    month: "short",
+    day: "numeric",
+    hour: "2-digit",
+    minute: "2-digit",
+    hourCycle: "h23",
+  };
   return new Date(time * 1000).toLocaleString("en-GB", options);
 });
 
@@ -52,7 +62,11 @@ export function ago(time, now) {
   const age = now - time;
   if (age < 5) return "just now";
   if (age >= 86400) return `${plural(Math.floor(age / 86400), "day")} ago`;
-  const [size, unit] = [[3600, "h"], [60, "min"], [1, "s"]].find(([size]) => age >= size);
+  const [size, unit] = [
+    [3600, "h"],
+    [60, "min"],
+    [1, "s"],
+  ].find(([size]) => age >= size);
   return `${whole(Math.floor(age / size))} ${unit} ago`;
 }
 
@@ -66,7 +80,9 @@ export function stepSpan(first, last) {
 
 const plainTick = known((value) => {
   if (isExtreme(value)) return value.toExponential(1);
-  return Math.abs(value) >= 1000 && value % 100 === 0 && Number(value.toPrecision(3)) === value ? short(value) : sixDigits(value);
+  return Math.abs(value) >= 1000 && value % 100 === 0 && Number(value.toPrecision(3)) === value
+    ? short(value)
+    : sixDigits(value);
 });
 
 /** How a chart writes its values and its ticks. */

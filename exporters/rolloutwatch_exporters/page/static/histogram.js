@@ -19,14 +19,26 @@ export function histogram(turns) {
   const stride = Math.max(roundStride(tallest / 4), 1);
   const ticks = Array.from({ length: Math.ceil(tallest / stride) + 1 }, (_, index) => index * stride);
   const labelEvery = width * Math.max(roundStride(bars.length / 10), 1);
-  return h("div.histogram", { class: width > 1 ? "ranges" : null },
-    ticks.map((tick) => h("div.rule", { "--share": tick / ticks.at(-1), "aria-hidden": "true" }, h("span", {}, count(tick)))),
-    h("ol", {}, bars.map((rollouts, index) => {
-      const from = start + index * width;
-      const span = width === 1 ? plural(from, "turn") : `${count(from)}–${count(from + width - 1)} turns`;
-      const words = `${span}: ${plural(rollouts, "rollout")} (${percent(rollouts / total)})`;
-      const classes = [rollouts && "some", index > bars.length / 2 && "late"].filter(Boolean).join(" ");
-      return h("li", { key: index, class: classes, "--share": rollouts / ticks.at(-1), "aria-label": words, "data-words": words },
-        from % labelEvery === 0 && h("span", { "aria-hidden": "true" }, count(from)));
-    })));
+  return h(
+    "div.histogram",
+    { class: width > 1 ? "ranges" : null },
+    ticks.map((tick) =>
+      h("div.rule", { "--share": tick / ticks.at(-1), "aria-hidden": "true" }, h("span", {}, count(tick))),
+    ),
+    h(
+      "ol",
+      {},
+      bars.map((rollouts, index) => {
+        const from = start + index * width;
+        const span = width === 1 ? plural(from, "turn") : `${count(from)}–${count(from + width - 1)} turns`;
+        const words = `${span}: ${plural(rollouts, "rollout")} (${percent(rollouts / total)})`;
+        const classes = [rollouts && "some", index > bars.length / 2 && "late"].filter(Boolean).join(" ");
+        return h(
+          "li",
+          { key: index, class: classes, "--share": rollouts / ticks.at(-1), "aria-label": words, "data-words": words },
+          from % labelEvery === 0 && h("span", { "aria-hidden": "true" }, count(from)),
+        );
+      }),
+    ),
+  );
 }

@@ -1,6 +1,7 @@
 // Gets documents from the server.
 
 export class Missing extends Error {}
+export class Starting extends Error {}
 
 const PATIENCE_MS = 60_000;
 
@@ -15,8 +16,15 @@ export async function fetchDocument(name, parameters, earlier) {
   });
   const answer = await response.json().catch(() => ({}));
   if (response.status === 404 && answer.error) throw new Missing(answer.error);
+  if (response.status === 503 && answer.error) throw new Starting(answer.error);
   if (!response.ok || !answer.now) throw new Error(answer.error ?? `it answers with status ${response.status}`);
+  answer.received = performance.now();
   return answer.kept ? continued(earlier, answer) : answer;
+}
+
+/** The server's clock, which goes on while no answer comes. */
+export function serverTime({ now, received }) {
+  return now + (performance.now() - received) / 1000;
 }
 
 /** The server sent only the steps after the first `kept`. */

@@ -32,7 +32,13 @@ function draw() {
   if (store.isLoading && performance.now() < holdUntil) return;
 
   render(page, shell(route, store.trouble, content));
-  document.title = [...trailOf(route).slice(1).map(([words]) => words).reverse(), "rolloutwatch"].join(" · ");
+  document.title = [
+    ...trailOf(route)
+      .slice(1)
+      .map(([words]) => words)
+      .reverse(),
+    "rolloutwatch",
+  ].join(" · ");
   const place = `${view.name} ${route.run}`;
   if (shownPlace !== null && place !== shownPlace) {
     scrollTo(0, 0);

@@ -5,7 +5,7 @@ import { COLUMN_PIXELS, smoothed, spread, stretchesOf } from "./thin.js";
 
 const WIDEST_BAR = 56;
 const SPIKE_SHARE = 0.3;
-const SMOOTHING_PIXELS = 16;
+const SMOOTHING_PIXELS = 28;
 
 export function paint(canvas, spec, layout) {
   const [ratio, style] = [devicePixelRatio, getComputedStyle(canvas)];
@@ -15,7 +15,9 @@ export function paint(canvas, spec, layout) {
   pen.scale(ratio, ratio);
   Object.assign(pen, { font: `11px ${style.fontFamily}`, lineJoin: "round", lineCap: "round" });
   const scene = {
-    ...layout, pen, spec,
+    ...layout,
+    pen,
+    spec,
     snap: (position) => Math.round(position * ratio) / ratio,
     isOpen: (index) => spec.open.includes(spec.steps[index]),
     use(colour, opacity = 1) {
@@ -29,9 +31,13 @@ export function paint(canvas, spec, layout) {
   if (spec.isStacked) return paintStack(scene, drawn);
   for (const series of drawn.filter((one) => one.over)) paintBand(scene, series);
   const lines = drawn.filter((one) => !one.over);
-  const shadows = lines.filter((line, place) => lines.slice(0, place).some((other) => coincide(line.values, other.values)));
+  const shadows = lines.filter((line, place) =>
+    lines.slice(0, place).some((other) => coincide(line.values, other.values)),
+  );
   for (const series of lines.toReversed()) paintLine(scene, series);
-  shadows.forEach((series, place) => paintLine(scene, series, { dash: [4, 4 * shadows.length + 4], offset: 5 * place }));
+  shadows.forEach((series, place) =>
+    paintLine(scene, series, { dash: [4, 4 * shadows.length + 4], offset: 5 * place }),
+  );
 }
 
 /** Whether one line would mostly hide the other, as when every error also loses its reward. */
@@ -62,8 +68,14 @@ function paintFindings({ pen, spec, use, snap, left, right, top, bottom, xOf, ga
       .filter((finding) => finding.severity === severity && !finding.explained_by)
       .filter((finding) => finding.last_step >= spec.from && finding.first_step <= spec.to)
       .map((finding) => [xOf(finding.first_step), xOf(finding.last_step)])
-      .map(([from, to]) => [Math.max(from - Math.max(gapPixels / 2, 2), left), Math.min(to + Math.max(gapPixels / 2, 2), right)]);
-    for (const [opacity, height] of [[0.08, bottom - top + 8], [0.9, 3]]) {
+      .map(([from, to]) => [
+        Math.max(from - Math.max(gapPixels / 2, 2), left),
+        Math.min(to + Math.max(gapPixels / 2, 2), right),
+      ]);
+    for (const [opacity, height] of [
+      [0.08, bottom - top + 8],
+      [0.9, 3],
+    ]) {
       use(`${severity}-mark`, opacity);
       pen.beginPath();
       for (const [from, to] of spans) pen.rect(snap(from), top - 8, snap(to) - snap(from), height);
@@ -75,11 +87,12 @@ function paintFindings({ pen, spec, use, snap, left, right, top, bottom, xOf, ga
 /** The commonest reason goes on top, so that the rare ones share a baseline. */
 function paintStack({ pen, use, snap, columns, gapPixels, yOf, isOpen }, drawn) {
   const half = Math.min(Math.max(gapPixels / 2, COLUMN_PIXELS), WIDEST_BAR / 2);
-  const space = gapPixels >= 6 ? Math.min(gapPixels * 0.08, 3) : 0;
+  const space = gapPixels >= 6 ? Math.min(Math.ceil(gapPixels / 16), 4) : 0;
   columns.forEach((column, place) => {
-    const reach = (other) => Math.min(other ? Math.abs(other.x - column.x) : Math.max(gapPixels, COLUMN_PIXELS), 2 * half) / 2;
-    const from = snap(column.x - reach(columns[place - 1]) + space);
-    const to = snap(column.x + reach(columns[place + 1]) - space);
+    const reach = (other) =>
+      Math.min(other ? Math.abs(other.x - column.x) : Math.max(gapPixels, COLUMN_PIXELS), 2 * half) / 2;
+    const from = snap(column.x - reach(columns[place - 1]));
+    const to = snap(column.x + reach(columns[place + 1])) - space;
     const bar = (low, high) => pen.fillRect(from, snap(yOf(high)), to - from, snap(yOf(low)) - snap(yOf(high)));
     const layers = drawn.map(({ colour, values }) => ({ colour, ...spread(values, column) }));
     let base = 0;
@@ -120,7 +133,11 @@ function paintBand({ pen, use, columns, yOf }, { values, over, colour, opacity }
   });
 }
 
-function paintLine({ pen, spec, use, snap, columns, yOf, gapPixels, isOpen }, { values, colour }, { dash = [], offset = 0 } = {}) {
+function paintLine(
+  { pen, spec, use, snap, columns, yOf, gapPixels, isOpen },
+  { values, colour },
+  { dash = [], offset = 0 } = {},
+) {
   const place = (point) => [point.x, yOf(point.mean)];
   for (const stretch of stretchesOf(values, columns)) {
     const usual = stretch.map(({ low, high }) => high - low).sort((a, b) => a - b)[stretch.length >> 1];
@@ -141,9 +158,10 @@ function paintLine({ pen, spec, use, snap, columns, yOf, gapPixels, isOpen }, { 
     if (isSmoothed) {
       use(colour);
       pen.lineWidth = 2;
-      trace(pen, smoothed(done, Math.max(SMOOTHING_PIXELS, 2 * gapPixels)).map(place));
+      trace(pen, smoothed(done, Math.max(SMOOTHING_PIXELS, 4 * gapPixels)).map(place));
       pen.stroke();
-    } else if (stretch.length === 1 || gapPixels > 28) done.forEach((point) => dot(pen, place(point), gapPixels < 3 ? 1.5 : 2.5));
+    } else if (stretch.length === 1 || gapPixels > 28)
+      done.forEach((point) => dot(pen, place(point), gapPixels < 3 ? 1.5 : 2.5));
     if (isFilling && !dash.length) {
       pen.setLineDash([2, 4]);
       trace(pen, stretch.slice(-2).map(place));

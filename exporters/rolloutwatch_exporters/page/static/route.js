@@ -16,7 +16,10 @@ export function currentRoute() {
 
 export function link(route) {
   const pairs = ORDER.flatMap((name) => [route[name] ?? []].flat().map((value) => [name, value]));
-  return `#${pairs.filter(([, value]) => value !== "").map(([name, value]) => `${name}=${encodeURIComponent(value)}`).join("&")}`;
+  return `#${pairs
+    .filter(([, value]) => value !== "")
+    .map(([name, value]) => `${name}=${encodeURIComponent(value)}`)
+    .join("&")}`;
 }
 
 export function go(route) {

@@ -21,19 +21,28 @@ export function pendingNote(pending) {
   return pending > 0 && h("span.note.pending", { role: "status" }, `Reading ${plural(pending, "earlier step")}…`);
 }
 
-const filters = (route, series) => [splitFilter(route, series.splits, series.split), sourceFilter(route, series.sources)];
+const filters = (route, series) => [
+  splitFilter(route, series.splits, series.split),
+  sourceFilter(route, series.sources),
+];
 
 function byStep(route, run, series) {
   const frame = frameOf(series);
   const axis = sharedAxis(route, frame.steps, {
     samples: frame.values("samples"),
     findings: (run?.findings ?? []).filter((finding) => concerns(finding, series.split, route.source)),
-    open: (run?.open ?? []).filter(({ split }) => split === series.split).map(({ step }) => step),
+    open: (series.open ?? []).filter(({ split }) => split === series.split).map(({ step }) => step),
     choose: (step) => go({ ...route, step }),
   });
   const hasSteps = frame.steps.length > 0;
-  const tools = h("div.tools", {}, pendingNote(series.pending), hasSteps && chartControls(route, axis), filters(route, series),
-    h("a.button", { href: link({ compare: [route.run] }) }, "Compare"));
+  const tools = h(
+    "div.tools",
+    {},
+    pendingNote(series.pending),
+    hasSteps && chartControls(route, axis),
+    filters(route, series),
+    h("a.button", { href: link({ compare: [route.run] }) }, "Compare"),
+  );
   if (!hasSteps) return section("By step", tools, !series.pending && noSamples(route));
   return [
     section("By step", tools, chartGrid(runCharts(frame, series.reasons), axis)),
@@ -42,16 +51,23 @@ function byStep(route, run, series) {
 }
 
 function noSamples(route) {
-  if (!route.split && !route.source) return emptyState("No rollout has finished yet", h("p", {}, "The charts begin with the first sample."));
-  return emptyState("No samples match these filters", h("a.button", { href: link({ run: route.run }) }, "Clear the filters"));
+  if (!route.split && !route.source)
+    return emptyState("No rollout has finished yet", h("p", {}, "The charts begin with the first sample."));
+  return emptyState(
+    "No samples match these filters",
+    h("a.button", { href: link({ run: route.run }) }, "Clear the filters"),
+  );
 }
 
 /** One step makes no trend, so it is shown itself. */
 function onlyStep(route, run, series, store) {
   const { data: step } = store.get("step", { run: route.run, split: series.split, step: series.steps[0] });
   const tools = h("div.tools", {}, filters(route, series));
-  return section(`Step ${series.steps[0]}`, [h("p.note", {}, "The only step, so there are no trends to chart."), tools],
-    step ? stepParts(route, step, findingsOfStep(run, step, route.source)) : waiting("Loading the step…"));
+  return section(
+    `Step ${series.steps[0]}`,
+    [h("p.note", {}, "The only step, so there are no trends to chart."), tools],
+    step ? stepParts(route, step, findingsOfStep(run, step, route.source)) : waiting("Loading the step…"),
+  );
 }
 
 export function runView(route, store) {
@@ -61,7 +77,9 @@ export function runView(route, store) {
   const hasOneStep = series?.steps.length === 1 && !series.pending;
   return [
     runHead(route.run, run),
-    run ? findingList(route.run, run.findings, { hasLinks: !hasOneStep || series.splits.length > 1 }) : waiting("Running the checks…"),
+    run
+      ? findingList(route.run, run.findings, { hasLinks: !hasOneStep || series.splits.length > 1 })
+      : waiting("Running the checks…"),
     series && (hasOneStep ? onlyStep(route, run, series, store) : byStep(route, run, series)),
     run && blindChecks(run),
   ];

@@ -17,10 +17,19 @@ function sparkline(trend) {
   const values = points.map(([, value]) => value);
   const [low, high] = [Math.min(...values), Math.max(...values)];
   const span = Math.max(high - low, Math.abs(high)) || 1; // So that noise stays small.
-  const place = ([index, value]) => `${(index / (trend.length - 1)) * 78 + 1},${12 - ((value - (low + high) / 2) / span) * 20}`;
-  return h("span.trend", { title: `Mean reward of the last ${plural(trend?.length ?? 0, "step")}` },
-    points.length > 1 && h("svg.sparkline", { viewBox: "0 0 80 24", "aria-hidden": "true" }, h("polyline", { points: points.map(place).join(" ") })),
-    score(trend?.at(-1)));
+  const place = ([index, value]) =>
+    `${(index / (trend.length - 1)) * 78 + 1},${12 - ((value - (low + high) / 2) / span) * 20}`;
+  return h(
+    "span.trend",
+    { title: `Mean reward of the last ${plural(trend?.length ?? 0, "step")}` },
+    points.length > 1 &&
+      h(
+        "svg.sparkline",
+        { viewBox: "0 0 80 24", "aria-hidden": "true" },
+        h("polyline", { points: points.map(place).join(" ") }),
+      ),
+    score(trend?.at(-1)),
+  );
 }
 
 function nameCell(run) {
@@ -32,40 +41,79 @@ function nameCell(run) {
   ];
 }
 
-function runTable(route, runs, now) {
+function runTable(route, runs, answer) {
   const tick = ({ run }) => {
     const isChosen = route.compare.includes(run);
     const compare = isChosen ? route.compare.filter((other) => other !== run) : [...route.compare, run];
     return h("input", {
-      type: "checkbox", "aria-label": `Compare ${run}`, checked: isChosen, disabled: compare.length > RUN_COLOURS.length,
+      type: "checkbox",
+      "aria-label": `Compare ${run}`,
+      checked: isChosen,
+      disabled: compare.length > RUN_COLOURS.length,
       onchange: () => amend({ ...route, compare }),
     });
   };
-  return h("div.card.flush.runs", {}, table([
-    { title: "", kind: "tick", cell: tick },
-    { title: "Run", kind: "lead", cell: nameCell },
-    { title: "Health", kind: "health", cell: (run) => badge(run.health) },
-    { title: "Step", kind: "number step", cell: (run) => run.step ?? UNKNOWN },
-    { title: "Reward", kind: "number optional", cell: (run) => sparkline(run.trend) },
-    { title: "Samples", kind: "number optional", cell: (run) => compact(run.samples) },
-    { title: "Rate", kind: "number pace", cell: (run) => rate(run.rate) },
-    { title: "Last sample", kind: "number pace", cell: (run) => lastSample(run, now) },
-  ], runs, (run) => run.run));
+  return h(
+    "div.card.flush.runs",
+    {},
+    table(
+      [
+        { title: "", kind: "tick", cell: tick },
+        { title: "Run", kind: "lead", cell: nameCell },
+        { title: "Health", kind: "health", cell: (run) => badge(run.health) },
+        { title: "Step", kind: "number step", cell: (run) => run.step ?? UNKNOWN },
+        { title: "Reward", kind: "number optional", cell: (run) => sparkline(run.trend) },
+        { title: "Samples", kind: "number optional", cell: (run) => compact(run.samples) },
+        { title: "Rate", kind: "number pace", cell: (run) => rate(run.rate) },
+        { title: "Last sample", kind: "number pace", cell: (run) => lastSample(run, answer) },
+      ],
+      runs,
+      (run) => run.run,
+    ),
+  );
 }
 
 function unreadable({ rejected, rejections }) {
   const place = ({ path, line }) => (line === null ? path : `${path}:${line}`);
-  return rejected > 0 && notice("warning", h("details", {},
-    h("summary", {}, `${count(rejected)} ${rejected === 1 ? "line, file or record" : "lines, files or records"} could not be read`),
-    h("ul.rejections", {}, rejections.map((one) => h("li", {}, h("code", {}, place(one)), ` ${one.reason}`)))));
+  return (
+    rejected > 0 &&
+    notice(
+      "warning",
+      h(
+        "details",
+        {},
+        h(
+          "summary",
+          {},
+          `${count(rejected)} ${rejected === 1 ? "line, file or record" : "lines, files or records"} could not be read`,
+        ),
+        h(
+          "ul.rejections",
+          {},
+          rejections.map((one) => h("li", {}, h("code", {}, place(one)), ` ${one.reason}`)),
+        ),
+      ),
+    )
+  );
 }
 
 function noRuns() {
-  return emptyState("Waiting for the first rollout",
+  return emptyState(
+    "Waiting for the first rollout",
     h("p", {}, "Runs appear here by themselves. In a worker, this is all it takes:"),
     h("pre", {}, FIRST_SAMPLE),
-    h("p", {}, "Workers and this monitor must share a folder (", h("code", {}, "ROLLOUTWATCH_DIR"), ") or brokers (",
-      h("code", {}, "ROLLOUTWATCH_BROKERS"), "). If nothing arrives, run ", h("code", {}, "rolloutwatch doctor"), " on a worker."));
+    h(
+      "p",
+      {},
+      "Workers and this monitor must share a folder (",
+      h("code", {}, "ROLLOUTWATCH_DIR"),
+      ") or brokers (",
+      h("code", {}, "ROLLOUTWATCH_BROKERS"),
+      "). If nothing arrives, run ",
+      h("code", {}, "rolloutwatch doctor"),
+      " on a worker.",
+    ),
+  );
 }
 
 export function runsView(route, store) {
@@ -77,16 +125,24 @@ export function runsView(route, store) {
   const tally = (health) => data.runs.filter((run) => run.health === health).length;
   const [run, ...compare] = route.compare;
   return [
-    h("div.title", {},
+    h(
+      "div.title",
+      {},
       h("h1", {}, plural(data.runs.length, "run")),
       tally("critical") > 0 && badge("critical", `${tally("critical")} critical`),
       tally("warning") > 0 && badge("warning", `${tally("warning")} with warnings`),
-      h("div.tools", {},
-        (data.runs.length >= SEARCH_FROM || route.find) && searchBox("Find a run", route.find, (find) => amend({ ...route, find })),
-        data.runs.length > 1 && (compare.length
-          ? h("a.button.primary", { href: link({ run, compare, smooth: 1 }) }, `Compare ${route.compare.length} runs`)
-          : h("a.button", { "aria-disabled": "true" }, run ? "Tick another run" : "Tick runs to compare")))),
+      h(
+        "div.tools",
+        {},
+        (data.runs.length >= SEARCH_FROM || route.find) &&
+          searchBox("Find a run", route.find, (find) => amend({ ...route, find })),
+        data.runs.length > 1 &&
+          (compare.length
+            ? h("a.button.primary", { href: link({ run, compare, smooth: 1 }) }, `Compare ${route.compare.length} runs`)
+            : h("a.button", { "aria-disabled": "true" }, run ? "Tick another run" : "Tick runs to compare")),
+      ),
+    ),
     unreadable(data),
-    found.length ? runTable(route, found, data.now) : emptyState("No run's name contains that"),
+    found.length ? runTable(route, found, data) : emptyState("No run's name contains that"),
   ];
 }

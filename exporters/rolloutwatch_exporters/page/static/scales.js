@@ -11,7 +11,9 @@ export function roundStride(rough) {
 }
 
 function multiples(first, last, stride) {
-  return Array.from({ length: Math.max(last - first + 1, 0) }, (_, index) => Number(((first + index) * stride).toPrecision(15)));
+  return Array.from({ length: Math.max(last - first + 1, 0) }, (_, index) =>
+    Number(((first + index) * stride).toPrecision(15)),
+  );
 }
 
 /** The first index whose step is at least `step`. */
@@ -27,7 +29,10 @@ export function indexFrom(steps, step) {
 
 function valueTicks({ series, unit, isStacked }, visible) {
   if (isStacked) return [0, 0.25, 0.5, 0.75, 1];
-  const spreads = series.filter((one) => one.colour).map((one) => spread(one.values, visible)).filter(Boolean);
+  const spreads = series
+    .filter((one) => one.colour)
+    .map((one) => spread(one.values, visible))
+    .filter(Boolean);
   let low = Math.min(...spreads.map((one) => one.low), unit === "score" && spreads.length ? Infinity : 0);
   let high = Math.max(...spreads.map((one) => one.high), low, unit === "share" ? 0.04 : -Infinity);
   if (high - low <= Math.abs(high) * 1e-9) [low, high] = low > 0 ? [0, high] : [low, low < 0 ? 0 : 1];
@@ -35,7 +40,8 @@ function valueTicks({ series, unit, isStacked }, visible) {
   let stride = roundStride(rough);
   if (unit === "count") stride = Math.max(stride, 1);
   if (unit === "share" && high > 0.8 && high <= 1) stride = 0.25;
-  if (unit === "seconds" && rough > 10) stride = CLOCK_STRIDES.find((clock) => clock >= rough) ?? 86400 * roundStride(rough / 86400);
+  if (unit === "seconds" && rough > 10)
+    stride = CLOCK_STRIDES.find((clock) => clock >= rough) ?? 86400 * roundStride(rough / 86400);
   return multiples(Math.floor(low / stride + 1e-9), Math.ceil(high / stride - 1e-9), stride);
 }
 
@@ -56,7 +62,14 @@ export function layOut(spec, width, height) {
   const yTicks = valueTicks(spec, { first, last });
   const stride = Math.max(roundStride(span / Math.max((right - left) / 56, 2)), 1);
   return {
-    first, last, left, right, top, bottom, xOf, yTicks,
+    first,
+    last,
+    left,
+    right,
+    top,
+    bottom,
+    xOf,
+    yTicks,
     gapPixels: (gap / span) * (right - left),
     columns: columnsOf(steps, first, last, xOf),
     xTicks: multiples(Math.ceil(spec.from / stride), Math.floor(spec.to / stride), stride),

@@ -4,6 +4,7 @@ import { h } from "./dom.js";
 import { isOffline } from "./embedded.js";
 import { date } from "./format.js";
 import { icon } from "./icons.js";
+import { Starting } from "./live.js";
 import { link } from "./route.js";
 import { isDark, toggleTheme } from "./theme.js";
 import { notice } from "./widgets.js";
@@ -19,30 +20,70 @@ export function trailOf(route) {
 
 function status({ failure, problem, asOf }) {
   if (isOffline) return h("span.status", {}, asOf > 0 && `Report of ${date(asOf)}`);
-  const [state, words] = failure ? ["critical", "Disconnected"] : problem ? ["warning", "No new data"] : ["live", "Live"];
+  if (failure instanceof Starting) return h("span.status", {}, "Starting");
+  const [state, words] = failure
+    ? ["critical", "Disconnected"]
+    : problem
+      ? ["warning", "No new data"]
+      : ["live", "Live"];
   return h("span.status", { class: state }, h("span.dot"), words);
 }
 
 function banner({ failure, problem, asOf }) {
+  if (failure instanceof Starting) {
+    return notice(
+      "info",
+      h("strong", {}, "The monitor is starting: "),
+      `${failure.message}. This page will fill in by itself.`,
+    );
+  }
   if (failure) {
     const age = asOf > 0 && ` What you see is from ${date(asOf)}.`;
-    return notice("critical", h("strong", {}, "The monitor is not available: "), `${failure}.`, age, " This page keeps trying.");
+    return notice(
+      "critical",
+      h("strong", {}, "The monitor is not available: "),
+      `${failure.message}.`,
+      age,
+      " This page keeps trying.",
+    );
   }
-  return problem && notice("warning", h("strong", {}, "The monitor is not getting samples: "), `${problem}. Figures and findings may be out of date.`);
+  return (
+    problem &&
+    notice(
+      "warning",
+      h("strong", {}, "The monitor is not getting samples: "),
+      `${problem}. Figures and findings may be out of date.`,
+    )
+  );
 }
 
 export function shell(route, trouble, view) {
   const trail = trailOf(route);
   const theme = isDark() ? "Use the light theme" : "Use the dark theme";
   return [
-    h("header.bar", {},
+    h(
+      "header.bar",
+      {},
       h("a.brand", { href: "#", "aria-label": "rolloutwatch" }, icon("pulse"), h("span", {}, "rolloutwatch")),
-      h("nav", { "aria-label": "Breadcrumbs" }, trail.map(([words, href], place) =>
-        h("a", { href, "aria-current": place === trail.length - 1 && "page" }, words))),
+      h(
+        "nav",
+        { "aria-label": "Breadcrumbs" },
+        trail.map(([words, href], place) =>
+          h("a", { href, "aria-current": place === trail.length - 1 && "page" }, words),
+        ),
+      ),
       status(trouble),
-      h("button.button.square.plain", { onclick: toggleTheme, "aria-label": theme, title: theme }, icon(isDark() ? "sun" : "moon"))),
-    h("main", { key: "main", tabindex: "-1", class: trouble.failure || trouble.problem ? "stale" : null },
+      h(
+        "button.button.square.plain",
+        { onclick: toggleTheme, "aria-label": theme, title: theme },
+        icon(isDark() ? "sun" : "moon"),
+      ),
+    ),
+    h(
+      "main",
+      { key: "main", tabindex: "-1", class: trouble.failure || trouble.problem ? "stale" : null },
       h("div.banner", { role: "alert" }, banner(trouble)),
-      view),
+      view,
+    ),
   ];
 }

@@ -13,16 +13,32 @@ const MOST_BARS = 10;
 function figures({ metrics, started }, findings) {
   const has = (key) => key in metrics;
   const stateOf = (check) => findings.find((finding) => finding.check === check)?.severity;
-  const share = (label, name, check) =>
-    ({ label, value: percent(metrics[`${name}/ratio`]), note: plural(metrics[`${name}/count`], "rollout"), state: stateOf(check) });
+  const share = (label, name, check) => ({
+    label,
+    value: percent(metrics[`${name}/ratio`]),
+    note: plural(metrics[`${name}/count`], "rollout"),
+    state: stateOf(check),
+  });
   const median = (label, name, write) =>
-    has(`${name}/p50`) && { label, value: write(metrics[`${name}/p50`]), note: `p99: ${write(metrics[`${name}/p99`])}` };
+    has(`${name}/p50`) && {
+      label,
+      value: write(metrics[`${name}/p50`]),
+      note: `p99: ${write(metrics[`${name}/p99`])}`,
+    };
   const deferred = has("reward/deferred/count") && `${count(metrics["reward/deferred/count"])} deferred`;
   return tiles([
-    { label: "Samples", value: count(metrics.samples), note: started > metrics.samples && `of ${count(started)} started` },
-    { label: "Mean reward", value: score(metrics["reward/mean"]), note: deferred || (has("reward/std") && `std: ${score(metrics["reward/std"])}`) },
+    {
+      label: "Samples",
+      value: count(metrics.samples),
+      note: started > metrics.samples && `of ${count(started)} started`,
+    },
+    {
+      label: "Mean reward",
+      value: score(metrics["reward/mean"]),
+      note: deferred || (has("reward/std") && `std: ${score(metrics["reward/std"])}`),
+    },
     share("No reward", "reward/missing", "reward_missing"),
-    share("Raised", "error", "rollout_errors"),
+    share("Errors", "error", "rollout_errors"),
     has("group/count") && {
       label: "Flat groups",
       value: percent(metrics["group/zero_variance/ratio"]),
@@ -37,30 +53,55 @@ function figures({ metrics, started }, findings) {
 /** `counts` holds `[name, rollouts]` pairs, the commonest first. */
 function breakdown(title, counts, samples, colourOf) {
   const rest = counts.slice(MOST_BARS);
-  const rows = [...counts.slice(0, MOST_BARS), ...(rest.length ? [[`${rest.length} more`, rest.reduce((sum, [, one]) => sum + one, 0)]] : [])];
-  return counts.length > 0 && card(title, null, h("ul.breakdown", {}, rows.map(([name, rollouts]) =>
-    h("li", {},
-      h("span.name", { title: name }, name), " ",
-      h("span.note", {}, count(rollouts)), " ",
-      h("strong", {}, percent(rollouts / samples)),
-      meter(rollouts / samples, colourOf(name))))));
+  const rows = [
+    ...counts.slice(0, MOST_BARS),
+    ...(rest.length ? [[`${rest.length} more`, rest.reduce((sum, [, one]) => sum + one, 0)]] : []),
+  ];
+  return (
+    counts.length > 0 &&
+    card(
+      title,
+      null,
+      h(
+        "ul.breakdown",
+        {},
+        rows.map(([name, rollouts]) =>
+          h(
+            "li",
+            {},
+            h("span.name", { title: name }, name),
+            " ",
+            h("span.note", {}, count(rollouts)),
+            " ",
+            h("strong", {}, percent(rollouts / samples)),
+            meter(rollouts / samples, colourOf(name)),
+          ),
+        ),
+      ),
+    )
+  );
 }
 
 function turnCard({ turns, metrics }) {
-  const marks = ["p50", "p90", "p95", "p99", "max"]
-    .map((mark) => h("span", {}, `${mark} `, h("strong", {}, number(metrics[`num_turn/${mark}`]))));
+  const marks = ["p50", "p90", "p95", "p99", "max"].map((mark) =>
+    h("span", {}, `${mark} `, h("strong", {}, number(metrics[`num_turn/${mark}`]))),
+  );
   return turns.length > 0 && card("Turns", h("span.marks", {}, marks), histogram(turns));
 }
 
 /** Columns of a table whose rows have `metrics`. */
 export function metricColumns() {
-  const column = (title, key, write) =>
-    ({ title, kind: "number", cell: ({ metrics }) => write(metrics[key]), has: ({ metrics }) => key in metrics });
+  const column = (title, key, write) => ({
+    title,
+    kind: "number",
+    cell: ({ metrics }) => write(metrics[key]),
+    has: ({ metrics }) => key in metrics,
+  });
   return [
     column("Samples", "samples", count),
     column("Mean reward", "reward/mean", score),
     column("No reward", "reward/missing/ratio", (share) => shareCell(share, "red")),
-    column("Raised", "error/ratio", (share) => shareCell(share, "red")),
+    column("Errors", "error/ratio", (share) => shareCell(share, "red")),
     column("Truncated", "truncated_ratio", (share) => shareCell(share, "orange")),
     column("Flat groups", "group/zero_variance/ratio", (share) => shareCell(share, "blue")),
     column("Median turns", "num_turn/p50", number),
@@ -70,47 +111,100 @@ export function metricColumns() {
 }
 
 function sourceTable(route, step) {
-  const name = ({ source }) => source
-    ? h("a", { href: link({ ...route, source }), "aria-current": source === route.source && "true" }, source)
-    : h("span.note", {}, "no source");
-  return step.sources.length > 1 && section("Sources", null,
-    h("div.card.flush", {}, table([{ title: "Source", kind: "name", cell: name }, ...metricColumns()], step.sources, (part) => part.source)));
+  const name = ({ source }) =>
+    source
+      ? h("a", { href: link({ ...route, source }), "aria-current": source === route.source && "true" }, source)
+      : h("span.note", {}, "no source");
+  return (
+    step.sources.length > 1 &&
+    section(
+      "Sources",
+      null,
+      h(
+        "div.card.flush",
+        {},
+        table([{ title: "Source", kind: "name", cell: name }, ...metricColumns()], step.sources, (part) => part.source),
+      ),
+    )
+  );
 }
 
 function workerTable({ workers, worker_count: all }) {
-  return workers.length > 0 && all > 1 && card("Workers with most failures", `${workers.length} of ${count(all)}, in all sources`, table([
-    { title: "Worker", kind: "name", cell: (row) => row.worker },
-    { title: "Samples", kind: "number", cell: (row) => count(row.samples) },
-    { title: "No reward", kind: "number", cell: (row) => shareCell(row.missing / row.samples, "red") },
-    { title: "Raised", kind: "number", cell: (row) => shareCell(row.errors / row.samples, "red") },
-  ], workers));
+  return (
+    workers.length > 0 &&
+    all > 1 &&
+    card(
+      "Workers with most failures",
+      `${workers.length} of ${count(all)}, in all sources`,
+      table(
+        [
+          { title: "Worker", kind: "name", cell: (row) => row.worker },
+          { title: "Samples", kind: "number", cell: (row) => count(row.samples) },
+          { title: "No reward", kind: "number", cell: (row) => shareCell(row.missing / row.samples, "red") },
+          { title: "Errors", kind: "number", cell: (row) => shareCell(row.errors / row.samples, "red") },
+        ],
+        workers,
+      ),
+    )
+  );
 }
 
 function extraTable({ metrics }) {
-  const names = Object.keys(metrics).filter((key) => /^extra\/.*\/mean$/s.test(key)).map((key) => key.slice("extra/".length, -"/mean".length));
-  const column = (title, key, write) => ({ title, kind: "number", cell: (name) => write(metrics[`extra/${name}/${key}`]) });
-  return names.length > 0 && card("Extras", null, table([
-    { title: "Name", kind: "name", cell: (name) => name },
-    column("Samples", "count", count), column("Mean", "mean", score), column("Min", "min", number), column("Max", "max", number),
-  ], names));
+  const names = Object.keys(metrics)
+    .filter((key) => /^extra\/.*\/mean$/s.test(key))
+    .map((key) => key.slice("extra/".length, -"/mean".length));
+  const column = (title, key, write) => ({
+    title,
+    kind: "number",
+    cell: (name) => write(metrics[`extra/${name}/${key}`]),
+  });
+  return (
+    names.length > 0 &&
+    card(
+      "Extras",
+      null,
+      table(
+        [
+          { title: "Name", kind: "name", cell: (name) => name },
+          column("Samples", "count", count),
+          column("Mean", "mean", score),
+          column("Min", "min", number),
+          column("Max", "max", number),
+        ],
+        names,
+      ),
+    )
+  );
 }
 
 export function stepParts(route, step, findings) {
   const part = route.source ? step.sources.find(({ source }) => source === route.source) : step.total;
   const examples = exampleSection(step, route.source, findings);
   if (!part?.metrics.samples) {
-    const why = part?.started ? `${plural(part.started, "rollout")} started, and none has finished.` : `It has none from the source ${route.source}.`;
+    const why = part?.started
+      ? `${plural(part.started, "rollout")} started, and none has finished.`
+      : `It has none from the source ${route.source}.`;
     return [emptyState("No samples in this step", h("p", {}, why)), examples, sourceTable(route, step)];
   }
   const [samples, colours] = [part.metrics.samples, reasonColours(step.reasons)];
   const isKnown = part.reasons.some(([name]) => name !== "unknown");
-  const breakdowns = h("div.cards", {},
+  const breakdowns = h(
+    "div.cards",
+    {},
     turnCard(part),
     isKnown && breakdown("Stop reasons", part.reasons, samples, (name) => colours.get(name) ?? "slate"),
     breakdown("Errors by type", part.errors, samples, () => "red"),
-    breakdown("Missing rewards by cause", part.causes, samples, () => "red"));
-  const overview = [breakdowns.children.length > 0 && section("How rollouts ended", null, breakdowns), sourceTable(route, step)];
+    breakdown("Missing rewards by cause", part.causes, samples, () => "red"),
+  );
+  const overview = [
+    breakdowns.children.length > 0 && section("How rollouts ended", null, breakdowns),
+    sourceTable(route, step),
+  ];
   const tables = h("div.cards.tables", {}, workerTable(step), extraTable(part));
   // Whoever comes from a finding has come for its rollouts.
-  return [figures(part, findings), findings.length ? [examples, overview] : [overview, examples], tables.children.length > 0 && tables];
+  return [
+    figures(part, findings),
+    findings.length ? [examples, overview] : [overview, examples],
+    tables.children.length > 0 && tables,
+  ];
 }

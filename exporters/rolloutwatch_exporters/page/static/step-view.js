@@ -15,7 +15,17 @@ export function findingsOfStep(run, step, source) {
 }
 
 function neighbour(route, step, label, side) {
-  return h("a.button.square", { key: side, "aria-label": label, title: label, href: step !== null && link({ ...route, step }), "aria-disabled": step === null && "true" }, icon(side));
+  return h(
+    "a.button.square",
+    {
+      key: side,
+      "aria-label": label,
+      title: label,
+      href: step !== null && link({ ...route, step }),
+      "aria-disabled": step === null && "true",
+    },
+    icon(side),
+  );
 }
 
 export function stepView(route, store) {
@@ -23,24 +33,32 @@ export function stepView(route, store) {
   const { data: step, missing } = store.get("step", { run: route.run, split: route.split, step: route.step });
   if (run.missing) return noSuchRun(route.run);
   if (missing) {
-    return emptyState(`There is no step ${route.step} here`,
+    return emptyState(
+      `There is no step ${route.step} here`,
       h("p", {}, "It has not begun, belongs to another split, or is older than the history that is kept."),
-      h("a.button", { href: link({ run: route.run }) }, "Go to the run"));
+      h("a.button", { href: link({ run: route.run }) }, "Go to the run"),
+    );
   }
   if (!step) return waiting("Loading the step…");
 
   const findings = findingsOfStep(run.data, step, route.source);
   const isOpen = run.data?.open.some((open) => open.step === step.step && open.split === step.split);
   return [
-    h("div.title", {},
+    h(
+      "div.title",
+      {},
       h("h1", {}, `Step ${step.step}`),
       h("span.tag", {}, step.split),
       step.attempt && h("span.tag", {}, `attempt ${step.attempt}`),
       isOpen && h("span.tag.open", {}, "filling in"),
-      h("div.tools", {},
+      h(
+        "div.tools",
+        {},
         sourceFilter(route, step.sources.map((part) => part.source).filter(Boolean)),
         neighbour(route, step.previous, "Previous step", "left"),
-        neighbour(route, step.next, "Next step", "right"))),
+        neighbour(route, step.next, "Next step", "right"),
+      ),
+    ),
     findingList(route.run, findings, { hasLinks: false }),
     stepParts(route, step, findings),
   ];

@@ -59,9 +59,16 @@ export class Store {
     entry.busy = true;
     const began = performance.now();
     try {
-      Object.assign(entry, { data: await load(entry.name, entry.parameters, entry.data), missing: false, failure: null });
+      Object.assign(entry, {
+        data: await load(entry.name, entry.parameters, entry.data),
+        missing: false,
+        failure: null,
+      });
     } catch (error) {
-      Object.assign(entry, error instanceof Missing ? { data: null, missing: true, failure: null } : { failure: error.message });
+      Object.assign(
+        entry,
+        error instanceof Missing ? { data: null, missing: true, failure: null } : { failure: error },
+      );
     }
     entry.busy = false;
     // A slow answer is asked for less often, so that open tabs cannot keep the server busy.

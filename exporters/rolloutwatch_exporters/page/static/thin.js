@@ -42,10 +42,10 @@ export function stretchesOf(values, columns) {
   return stretches.filter((stretch) => stretch.length);
 }
 
-/** Each point's mean becomes that of the points within `reach` pixels, the nearest weighing most. */
+/** A weighted mean of the last `reach` pixels. It never looks ahead, which would show a break before it happened. */
 export function smoothed(points, reach) {
   return points.map(({ x }) => {
-    const weights = points.map((other) => Math.max(reach - Math.abs(other.x - x), 0));
+    const weights = points.map((other) => (other.x > x ? 0 : Math.max(reach - (x - other.x), 0)));
     const sum = weights.reduce((total, weight, index) => total + weight * points[index].mean, 0);
     return { x, mean: sum / weights.reduce((total, weight) => total + weight) };
   });

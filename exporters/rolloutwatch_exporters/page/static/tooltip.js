@@ -11,11 +11,25 @@ export function tooltipContent(spec, index) {
   const findings = spec.findings.filter((finding) => finding.first_step <= step && step <= finding.last_step);
   const rows = spec.series.filter(({ values }) => !spec.isStacked || values[index]);
   return [
-    h("p.when", {}, h("strong", {}, `Step ${step}`), " ",
-      samples !== undefined && h("span", {}, plural(samples, "sample"), spec.open.includes(step) && " so far")),
+    h(
+      "p.when",
+      {},
+      h("strong", {}, `Step ${step}`),
+      " ",
+      samples !== undefined && h("span", {}, plural(samples, "sample"), spec.open.includes(step) && " so far"),
+    ),
     rows.map(({ label, colour, opacity, values, unit }) =>
-      h("p.reading", {}, swatch(colour ?? "none", opacity && opacity * 1.6), h("span.name", {}, label), " ",
-        h("strong", {}, UNITS[unit ?? spec.unit].value(values[index])))),
-    findings.slice(0, 3).map((finding) => h("p.flag", { class: finding.severity }, icon(finding.severity), titleOf(finding.check))),
+      h(
+        "p.reading",
+        {},
+        swatch(colour ?? "none", opacity && opacity * 1.6),
+        h("span.name", {}, label),
+        " ",
+        h("strong", {}, UNITS[unit ?? spec.unit].value(values[index])),
+      ),
+    ),
+    findings
+      .slice(0, 3)
+      .map((finding) => h("p.flag", { class: finding.severity }, icon(finding.severity), titleOf(finding.check))),
   ];
 }

@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 import { isOffline } from "./embedded.js";
 import { UNKNOWN, ago, date, percent, plural } from "./format.js";
 import { icon } from "./icons.js";
+import { serverTime } from "./live.js";
 
 export const HEALTH_WORDS = {
   critical: "Critical",
@@ -24,15 +25,22 @@ export function blindNote(run) {
   return blind > 0 && `${plural(blind, "check")} blind`;
 }
 
-export function lastSample(run, now) {
+export function lastSample(run, answer) {
   if (run.last_sample === null) return UNKNOWN;
-  return h("span", { title: date(run.last_sample) }, isOffline ? date(run.last_sample) : ago(run.last_sample, now));
+  return h(
+    "span",
+    { title: date(run.last_sample) },
+    isOffline ? date(run.last_sample) : ago(run.last_sample, serverTime(answer)),
+  );
 }
 
 export function card(title, note, ...content) {
-  return h("section.card", { key: title, "aria-label": title },
+  return h(
+    "section.card",
+    { key: title, "aria-label": title },
     h("header", {}, h("h3", {}, title), note && h("p.note", {}, note)),
-    content);
+    content,
+  );
 }
 
 export function section(title, aside, ...content) {
@@ -41,17 +49,54 @@ export function section(title, aside, ...content) {
 
 /** Each is `{label, value, note, state}`. */
 export function tiles(all) {
-  return h("dl.tiles", {}, all.filter(Boolean).map(({ label, value, note, state }) =>
-    h("div.tile", { key: label, class: state }, h("dt", {}, label), h("dd", {}, value), note && h("dd.note", {}, note))));
+  return h(
+    "dl.tiles",
+    {},
+    all
+      .filter(Boolean)
+      .map(({ label, value, note, state }) =>
+        h(
+          "div.tile",
+          { key: label, class: state },
+          h("dt", {}, label),
+          h("dd", {}, value),
+          note && h("dd.note", {}, note),
+        ),
+      ),
+  );
 }
 
 /** Each column is `{title, cell, kind, has}`. A column that no row `has` is left out. */
 export function table(columns, rows, keyOf = () => undefined) {
   const shown = columns.filter((column) => column && (!column.has || rows.some(column.has)));
-  return h("div.scroller", { tabindex: "0" }, h("table", {},
-    h("thead", {}, h("tr", {}, shown.map(({ title, kind }) => h("th", { scope: "col", class: kind }, title)))),
-    h("tbody", {}, rows.map((row) =>
-      h("tr", { key: keyOf(row) }, shown.map(({ cell, kind }) => h("td", { class: kind }, cell(row))))))));
+  return h(
+    "div.scroller",
+    { tabindex: "0" },
+    h(
+      "table",
+      {},
+      h(
+        "thead",
+        {},
+        h(
+          "tr",
+          {},
+          shown.map(({ title, kind }) => h("th", { scope: "col", class: kind }, title)),
+        ),
+      ),
+      h(
+        "tbody",
+        {},
+        rows.map((row) =>
+          h(
+            "tr",
+            { key: keyOf(row) },
+            shown.map(({ cell, kind }) => h("td", { class: kind }, cell(row))),
+          ),
+        ),
+      ),
+    ),
+  );
 }
 
 export function swatch(colour, opacity = 1) {
@@ -63,18 +108,31 @@ export function meter(share, colour) {
 }
 
 export function shareCell(share, colour) {
-  return share === undefined ? UNKNOWN : h("span.share", { class: share ? null : "nil" }, percent(share), meter(share, colour));
+  return share === undefined
+    ? UNKNOWN
+    : h("span.share", { class: share ? null : "nil" }, percent(share), meter(share, colour));
 }
 
 export function select(label, value, options, choose) {
-  return h("label.field", { key: label }, h("span", {}, label),
-    h("select", { "aria-label": label, value, onchange: (event) => choose(event.target.value) },
-      options.map(([value, words]) => h("option", { key: value, value }, words))));
+  return h(
+    "label.field",
+    { key: label },
+    h("span", {}, label),
+    h(
+      "select",
+      { "aria-label": label, value, onchange: (event) => choose(event.target.value) },
+      options.map(([value, words]) => h("option", { key: value, value }, words)),
+    ),
+  );
 }
 
 export function searchBox(label, value, type) {
   return h("input.search", {
-    type: "search", placeholder: label, "aria-label": label, value: value ?? "", oninput: (event) => type(event.target.value),
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    value: value ?? "",
+    oninput: (event) => type(event.target.value),
   });
 }
 
