@@ -1,5 +1,6 @@
 """The board and the checks behind one lock: where feeds write and every view reads."""
 
+import math
 import threading
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -11,6 +12,9 @@ from rolloutwatch_core.findings import Diagnosis
 from rolloutwatch_core.records import Cursor, Key
 from rolloutwatch_core.views import RunView
 from rolloutwatch_core.wire import Undecodable
+
+_IDLE_PIPELINE_SECONDS = 30
+"""A stream worker with nothing to do still commits more often than this."""
 
 
 class RunReport(NamedTuple):
@@ -97,10 +101,18 @@ class Monitor:
 
     def judge(self, view: RunView, now: float | None) -> RunReport:
         """`now` is the wall clock of a live monitor, or None when every step is over."""
+        if now is not None:
+            now = min(now, self._horizon())
         with self._diagnosis_lock:
             if view.name not in self._diagnosers:
                 self._diagnosers[view.name] = Diagnoser(view.name, self.config)
             return RunReport(view, self._diagnosers[view.name].diagnose(view, now))
+
+    def _horizon(self) -> float:
+        """The checks' clock stops when the pipeline does: its silence is not the runs'."""
+        with self._board_lock:
+            counted = [cursor.counted_until for cursor in self._board.cursors.values()]
+        return min(counted) + _IDLE_PIPELINE_SECONDS if counted and self.status.end_offsets is not None else math.inf
 
     def reports(self, now: float | None) -> list[RunReport]:
         return [self.judge(view, now) for view in self.views()]

@@ -124,7 +124,11 @@ class Partition:
             self._run(limits.OTHER).add(overflow, self._reject)
 
     def expire(self, now: float) -> None:
-        """Close steps, and delete the runs that have been idle for as long as their steps are kept."""
+        """Close steps, and delete the runs that have been idle for as long as their steps are kept.
+
+        `now` is a time before which every arrival has been folded.
+        """
+        self.cursor.counted_until = now
         for run in list(self._runs.values()):
             if now - run.state.last_arrival >= self._config.history_seconds:
                 self._delete(run)

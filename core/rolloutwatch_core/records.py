@@ -50,6 +50,8 @@ class Cursor(msgspec.Struct):
     topic_id: str = ""
     next_segment: int = 0
     committed_at: float = 0.0
+    counted_until: float = 0.0
+    """All that arrived before this time is counted."""
     rejected: dict[str, int] = {}
     """Records, by reason."""
     rejections: list[tuple[int, str]] = []
