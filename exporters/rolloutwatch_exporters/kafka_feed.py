@@ -114,7 +114,7 @@ class KafkaFeed:
         wanted = {kafka.TopicPartition(samples, number): OffsetSpec.LATEST for number in range(count)}
         ends = admin.list_partition_offsets(wanted, timeout_ms=_TIMEOUT_MS) if wanted else {}
         self._update(problem=None, end_offsets={str(place.partition): end.offset for place, end in ends.items()})
-        if time.monotonic() - self._pruned_at > _PRUNE_SECONDS:
+        if time.monotonic() - self._pruned_at > min(_PRUNE_SECONDS, self._monitor.config.fold.history_seconds / 10):
             self._prune()
 
     def _apply(self, fetched: dict[Any, list[Any]]) -> None:

@@ -64,13 +64,12 @@ def expected_metrics(rows):
     spread("staleness", sent("start_step") and [r["step"] - r.get("start_step", r["step"]) for r in rows], avg=np.mean)
     for name in "xy":
         spread(f"extra/{name}", [extras[name] for extras in sent("extras") if name in extras], mean=np.mean, count=len)
-    for field, name, count in (
-        ("response_tokens", "empty_response", sent("response_tokens").count(0)),
-        ("dropped", "dropped", sum(sent("dropped"))),
-    ):
-        if sent(field):
-            share(name, count)
+    empty, dropped = sent("response_tokens").count(0), sum(sent("dropped"))
     for field, name, value in (
+        ("response_tokens", "empty_response/count", empty),
+        ("response_tokens", "empty_response/ratio", empty / len(rows)),
+        ("dropped", "dropped/count", dropped),
+        ("dropped", "dropped/ratio", dropped / len(rows)),
         ("stop_reason", "truncated_ratio", sent("stop_reason").count("length") / len(rows)),
         ("repetitive", "repetition_frac", sum(sent("repetitive")) / len(rows)),
         ("tool_calls", "tool/calls", sum(sent("tool_calls"))),

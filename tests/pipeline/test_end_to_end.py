@@ -42,7 +42,8 @@ def test_rollouts_flow_from_workers_through_kafka_and_faust_to_an_alert(deployme
     assert start_emitter(deployment, files[3]).wait(90) == 0
     wait_until(lambda: scraped("samples_total") == totals, 90, "the spike's samples")
     expected_alerts = {("RolloutRewardMissing", "spiky", "critical")}
-    expected_alerts |= {("RolloutErrors", run, "critical") for run in ("all-errors", "mostly-errors")}
+    # A first step that reports no starts may still be open, so until it has gone quiet it only warns.
+    expected_alerts |= {("RolloutErrors", run, "warning") for run in ("all-errors", "mostly-errors")}
     wait_until(lambda: alerting() >= expected_alerts, 90, "the alerts")
     assert alerting() == expected_alerts
 

@@ -7,7 +7,6 @@ import pytest
 from tests.core.folding import records_of
 from tests.deployment import Deployment
 from tests.pipeline.producing import admin_of, produce, set_topic, simulated
-from tests.services.process import wait_until
 from tests.services.usage import resident_megabytes
 
 ROUNDS = 10
@@ -44,10 +43,8 @@ def test_memory_stays_flat_and_the_topics_bounded(tmp_path, broker, prefix):
                     [*simulated(f"short-{short}", range(3), size=8), {"event": "finish"}], f"short-{short}"
                 )
             produce(deployment, records)
-            wait_until(lambda: _samples(exporter, "long") == 8000 * (number + 1), 90, "the round")  # noqa: B023
-            while time.monotonic() < began + 5:
-                produce(deployment, records_of([{"event": "phase"}], "long"))  # Keeps the long run from going idle.
-                time.sleep(1)
+            exporter.wait_for(1000 * (number + 1) - 1, "latest_step", run="long")
+            time.sleep(max(began + 5 - time.monotonic(), 0))
             sizes = [topic_bytes(deployment, name) for name in ("state", "steps")]
             history.append([resident_megabytes(worker.pid), resident_megabytes(exporter.pid), *sizes])
 
@@ -59,7 +56,4 @@ def test_memory_stays_flat_and_the_topics_bounded(tmp_path, broker, prefix):
         assert final[2] < 1.5 * settled[2]
         assert final[3] < 1.5 * settled[3]
         assert len(exporter.json("/api/runs")["runs"]) < 500
-
-
-def _samples(exporter, run):
-    return next((listed["samples"] for listed in exporter.json("/api/runs")["runs"] if listed["run"] == run), 0)
+        assert len(exporter.run("long")["steps"]) < 5000

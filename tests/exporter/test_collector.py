@@ -1,0 +1,115 @@
+from rolloutwatch_core.config import DAY, Config, ExportConfig
+from rolloutwatch_core.monitor import FeedStatus, Monitor
+from rolloutwatch_exporters.collector import MonitorCollector
+from tests.core.folding import NOW, Lane
+from tests.deployment import Scrape
+from tests.pipeline.producing import simulated
+from tests.services.install import program
+from tests.support import run_program
+
+
+def lane_with(rows, **export):
+    lane = Lane(Monitor(Config(export=ExportConfig(**export)))).send(rows)
+    lane.monitor.status = FeedStatus(ready=True)
+    return lane
+
+
+def scrape(lane, now=NOW):
+    return Scrape(MonitorCollector(lane.monitor, lambda: now).scrape().decode())
+
+
+def test_the_headline_series_have_the_right_values():
+    rows = [
+        {"step": 3, "reward": 1, "stop_reason": "done", "turns": 2, "time": NOW - 1000},
+        {"step": 3, "reward": 0, "stop_reason": "done", "turns": 4},
+        {"step": 3, "stop_reason": "max_turns", "turns": 10, "error": "OSError: x"},
+        {"step": 4, "reward": 1, "split": "val"},
+    ]
+    found, train = scrape(lane_with(rows)), {"run": "run", "split": "train"}
+    assert found.by("split", "samples_total") == {"train": 3, "val": 1}
+    assert found.by("split", "rewards_missing_total") == {"train": 1, "val": 0}
+    assert found.by("reason", "stop_reasons_total", **train) == {"done": 2, "max_turns": 1}
+    assert found.by("reason", "window_stop_reasons", **train) == {"done": 1, "max_turns": 1}
+    assert found.by("reason", "step_stop_reasons", step="3", **train) == {"done": 2, "max_turns": 1}
+    assert found.by("percentile", "step_turns", step="3", **train) == {
+        "p50": 4,
+        "p90": 8.8,
+        "p95": 9.399999999999999,
+        "p99": 9.879999999999999,
+    }
+    assert found.by("type", "error_types_total") == {"OSError": 1}
+    buckets = found.by("le", "turns_bucket", **train)
+    assert [buckets[bound] for bound in ("1.0", "2.0", "5.0", "12.0", "+Inf")] == [0, 1, 2, 3, 3]
+    assert found.sum("turns_sum", **train) == 16
+
+
+def test_a_finding_is_exported_and_outlives_its_finished_run_by_fifteen_minutes():
+    lane = lane_with([*simulated("run", range(2), broken_from=0), {"event": "finish"}])
+    [finding] = scrape(lane, NOW + 899).series("finding")
+    assert finding.labels == {
+        "run": "run",
+        "split": "train",
+        "check": "reward_missing",
+        "severity": "critical",
+        "source": "",
+    }
+    assert not [sample for sample in scrape(lane, NOW + 901).samples if "run" in sample.labels]
+
+
+def test_a_long_idle_run_leaves():
+    lane = lane_with([{"reward": 1}])
+    assert (scrape(lane, NOW + DAY).sum("samples_total"), scrape(lane, NOW + DAY + 1).sum("samples_total")) == (1, 0)
+
+
+def test_only_the_last_steps_are_labelled_and_that_can_be_turned_off():
+    rows = [{"step": step, "reward": 1} for step in range(50)]
+    assert list(scrape(lane_with(rows)).by("step", "step_samples")) == [str(step) for step in range(30, 50)]
+    without = scrape(lane_with(rows, recent_steps=0))
+    assert not [sample for sample in without.samples if "step" in sample.labels]
+    assert without.sum("latest_step") == 49
+
+
+def test_no_counter_is_exported_before_the_feed_has_caught_up():
+    lane = lane_with([{"reward": 1}])
+    lane.monitor.status = FeedStatus(ready=False)
+    names = {sample.name for sample in scrape(lane).samples if sample.name.startswith("rolloutwatch_")}
+    assert names == {"rolloutwatch_ready", "rolloutwatch_feed_up"}
+
+
+def test_a_counter_holds_its_value_when_a_file_is_rewritten_with_less():
+    lane = lane_with([{"reward": 1}] * 5)
+    collector, values = MonitorCollector(lane.monitor, lambda: NOW), []
+    for count in 5, 2, 7:
+        lane.monitor.apply("0", [], replace=True)
+        Lane(lane.monitor).send([{"reward": 1}] * count)
+        values.append(Scrape(collector.scrape().decode()).sum("samples_total"))
+    assert values == [5, 5, 7]
+
+
+def test_each_scrape_shows_what_has_changed_since_the_last():
+    lane = lane_with([{"step": 1, "reward": 1}], recent_steps=2)
+    collector = MonitorCollector(lane.monitor, lambda: NOW)
+    for step, expected in (1, {"1": 2}), (2, {"1": 2, "2": 1}), (3, {"2": 1, "3": 1}):
+        collector.scrape()
+        lane.send([{"step": step, "reward": 1}])
+        assert Scrape(collector.scrape().decode()).by("step", "step_samples") == expected
+
+
+def test_odd_names_stay_text_and_promtool_accepts_the_scrape():
+    odd = 'a"} 1\n# é\\ {x}'
+    rows = [
+        row | {"run": odd, "source": odd, "rollout_stop_reason": odd, "duration": 1}
+        for row in simulated("", [0, 1], broken_from=1)
+    ]
+    text = MonitorCollector(lane_with(rows).monitor, lambda: NOW).scrape().decode()
+    assert Scrape(text).by("reason", "stop_reasons_total", run=odd) == {odd: 64}
+    checked = run_program(program("promtool"), "check", "metrics", input=text)
+    assert checked.returncode == 0, checked.stderr
+
+
+def test_a_run_is_not_called_stalled_while_the_stream_app_is_what_has_stopped():
+    lane = lane_with(simulated("run", range(5)))
+    lane.monitor.status = FeedStatus(ready=True, end_offsets={"0": 1})
+    assert scrape(lane, NOW + 3600).by("check", "finding") == {}
+    lane.send([], NOW + 3590)
+    assert scrape(lane, NOW + 3600).by("check", "finding") == {"stalled": 1}

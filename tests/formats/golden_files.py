@@ -1,0 +1,87 @@
+"""Writes the golden files of the current format versions. Those of released versions are never written again.
+
+Usage: python -m tests.formats.golden_files
+"""
+
+import base64
+import json
+from pathlib import Path
+
+from rolloutwatch import local_log
+from rolloutwatch_core import records, wire
+from rolloutwatch_core.batching import Batcher
+from rolloutwatch_core.events import parse_entry
+from tests.core.folding import NOW, Lane
+
+GOLDEN = Path(__file__).parent / "golden"
+EVERY_FIELD = {
+    "attempt": "a1",
+    "step": 1,
+    "split": "train",
+    "source": "swe",
+    "id": "ro-1",
+    "group": "p1",
+    "reward": 0.5,
+    "stop_reason": "length",
+    "turns": 7,
+    "prompt_tokens": 11,
+    "response_tokens": 13,
+    "duration": 2.5,
+    "tool_calls": 3,
+    "tool_errors": 1,
+    "start_step": 0,
+    "dropped": True,
+    "repetitive": False,
+    "extras": {"format": 1},
+    "worker": "w1",
+    "time": NOW - 5,
+}
+SMALL = [
+    EVERY_FIELD,
+    EVERY_FIELD | {"id": "ro-2", "turns": 3},
+    {"attempt": "a1", "step": 1, "error": "TypeError: boom", "reward_status": "no_llm_call", "duration": "soon"},
+    {"event": "start", "attempt": "a1", "step": 1, "count": 4},
+    {"event": "heartbeat", "time": NOW, "worker": "w1", "running": 1, "oldest": [{"id": "ro-4", "age": 9}]},
+    {"event": "phase", "time": NOW, "name": "checkpoint", "timeout": 60},
+]
+LARGE = [{"attempt": "a1", "step": 2, "group": n // 2, "reward": n % 4 // 3} for n in range(40)] + [
+    {"event": "finish", "time": NOW + 9}
+]
+
+
+def batches():
+    """Simulated: a plain one with every field and event, and a compressed one."""
+    batcher, made = Batcher("golden"), []
+    batcher.count_lost("run", "spool_full", 5)
+    batcher.count_rejected("run", 2)
+    for rows in SMALL, LARGE:
+        for row in rows:
+            batcher.add(parse_entry(row), "run")
+        made += batcher.take_all()
+    return made
+
+
+def write(path, content):
+    if not path.exists():
+        path.write_bytes(content)
+
+
+def main():
+    GOLDEN.mkdir(exist_ok=True)
+    plain, compressed = map(wire.encode_batch, batches())
+    write(GOLDEN / f"batch-v{wire.VERSION}-plain.bin", plain)
+    write(GOLDEN / f"batch-v{wire.VERSION}-zstd.bin", compressed)
+    if not (log := GOLDEN / f"log-v{local_log.VERSION}.rwlog").exists():
+        local_log.append(log, [plain, compressed], 0o644)
+    lane = (
+        Lane(open_steps=1, close_grace_seconds=0).send_records([plain]).send_records([compressed, b"poison"], NOW + 1)
+    )
+    stored = {
+        topic: {key.encode().decode(): base64.b64encode(value).decode() for key, value in pairs}
+        for topic, pairs in (("steps", lane.steps), ("state", lane.state.items()))
+    }
+    write(GOLDEN / f"state-v{records.VERSION}.json", json.dumps(stored, indent=1).encode() + b"\n")
+
+
+if __name__ == "__main__":
+    main()
