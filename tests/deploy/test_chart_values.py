@@ -1,0 +1,177 @@
+"""What the chart makes of its values. No cluster is needed."""
+
+import json
+import runpy
+
+import pytest
+import yaml
+
+import rolloutwatch
+from rolloutwatch.settings import VARIABLES
+from rolloutwatch_core.config import Config, parse_config
+from tests.deploy.chart import BROKER, CHART, OPERATOR, helm_template, pod_of, pods_of, render, selects, values
+
+TRIAL = "--set=trialKafka.enabled=true"
+
+
+@pytest.fixture(scope="module")
+def everything():
+    return render(values("everything"), *OPERATOR)
+
+
+@pytest.fixture(scope="module")
+def minimal():
+    return render(BROKER)
+
+
+def config_of(objects):
+    return parse_config(objects["ConfigMap", "rolloutwatch"]["data"]["config.toml"])
+
+
+def container_of(objects, component):
+    return objects["Deployment", f"rolloutwatch-{component}"]["spec"]["template"]["spec"]["containers"][0]
+
+
+def variables_of(objects, component):
+    return {item["name"]: item["value"] for item in container_of(objects, component)["env"]}
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ([], "at '/kafka': missing property 'brokers'"),
+        (["--set=kafka.brokers="], "/kafka/brokers"),
+        (["--set=kafka.brokers=kafka://host:9092"], "'kafka://host:9092' does not match"),
+        ([BROKER, "--set=replicas=3"], "'replicas' not allowed"),
+        ([BROKER, "--set=kafka.sasl.password=x"], "'password' not allowed"),
+        ([BROKER, "--set=config.checks.reward_mising.mute=true"], "'reward_mising' not allowed"),
+        ([BROKER, "--set=config.checks.reward_missing.warning=5"], "/config/checks/reward_missing/warning"),
+        ([BROKER, "--set=config.overrides[0].checks.stalled.muted=true"], "'muted' not allowed"),
+        ([BROKER, '--set=publicUrl=https://a/"b'], "/publicUrl"),
+        ([BROKER, "--set=ingress.enabled=true"], "ingress.enabled needs ingress.host"),
+        ([BROKER, "--set=kafka.sasl.username=me"], "SASL needs kafka.sasl.secret"),
+        ([BROKER, "--set=webhook.secret=slack"], "needs exporter.replicas=1"),
+        ([BROKER, TRIAL], "not both"),
+        ([TRIAL, "--set=kafka.tls.ca.secret=ca"], "the trial Kafka has no TLS"),
+    ],
+)
+def test_wrong_values_are_refused_by_name(flags, message):
+    result = helm_template(*flags)
+    assert result.returncode
+    assert message in result.stderr
+
+
+def test_the_schema_is_what_its_generator_writes():
+    generated = runpy.run_path(str(CHART.parent / "values_schema.py"))["values_schema"]()
+    assert json.loads((CHART / "values.schema.json").read_text()) == generated, "run python helm/values_schema.py"
+
+
+def test_the_default_image_is_this_release(minimal):
+    assert container_of(minimal, "stream")["image"] == f"rolloutwatch:{rolloutwatch.__version__}"
+
+
+def test_no_config_values_mean_the_defaults(minimal):
+    assert config_of(minimal) == Config()
+
+
+def test_config_values_arrive_with_their_types_and_text(everything):
+    config = config_of(everything)
+    assert (config.fold.history_seconds, config.export.recent_steps) == (31_536_000, 0)
+    assert config.stop_reasons.length == {"length", 'said "1.0" \\ <enough> é'}
+    assert (config.checks.reward_missing.warning, config.checks.reward_missing.critical) == (0.1, 1)
+    assert config.checks.suspect_success.share == 1e-7
+    assert config.checks_for("debug-1").stalled.mute
+    assert config.checks_for("any", "swe").tool_errors.calls == 2_000_000
+
+
+def test_a_setting_restarts_only_the_pods_that_read_it(minimal):
+    def restarted(setting):
+        changed = render(BROKER, f"--set=config.{setting}")
+        return {name for (kind, name), item in minimal.items() if kind == "Deployment" and changed[kind, name] != item}
+
+    assert restarted("checks.stalled.seconds=900") == {"rolloutwatch-exporter"}
+    assert restarted("fold.window_seconds=60") == {"rolloutwatch-exporter", "rolloutwatch-stream"}
+
+
+@pytest.mark.parametrize("brokers", ["{a:1,b:2}", r"a:1\,b:2"])
+def test_brokers_may_be_a_list_or_text(brokers):
+    assert variables_of(render(f"--set=kafka.brokers={brokers}"), "stream")["ROLLOUTWATCH_BROKERS"] == "a:1,b:2"
+
+
+def test_every_variable_is_one_that_the_product_reads(everything):
+    assert variables_of(everything, "exporter").keys() - VARIABLES == {"TMPDIR"}
+
+
+def test_stream_workers_are_not_given_the_token(everything):
+    assert "page-token" in json.dumps(everything["Deployment", "rolloutwatch-exporter"])
+    assert "page-token" not in json.dumps(everything["Deployment", "rolloutwatch-stream"])
+
+
+def test_every_pod_has_a_read_only_root_a_memory_limit_and_no_account_token():
+    pods = pods_of(render(TRIAL))
+    assert len(pods) == 4
+    for pod in pods:
+        assert (pod["spec"]["automountServiceAccountToken"], pod["spec"]["enableServiceLinks"]) == (False, False)
+        for container in pod["spec"]["containers"] + pod["spec"].get("initContainers", []):
+            assert container["securityContext"]["readOnlyRootFilesystem"]
+            assert container["resources"]["limits"]["memory"]
+
+
+def test_each_selector_picks_its_own_component():
+    objects = render(values("trial"), *OPERATOR)
+
+    def picked(selector):
+        return {pod["spec"]["containers"][0]["name"] for pod in pods_of(objects) if selects(selector, pod)}
+
+    assert picked(objects["Service", "rolloutwatch"]["spec"]["selector"]) == {"exporter"}
+    for name in "stream", "exporter":
+        budget, pod = (
+            objects["PodDisruptionBudget", f"rolloutwatch-{name}"],
+            objects["Deployment", f"rolloutwatch-{name}"],
+        )
+        assert picked(budget["spec"]["selector"]["matchLabels"]) == {name}
+        spreading = pod_of(pod)["spec"]["topologySpreadConstraints"]
+        assert [picked(rule["labelSelector"]["matchLabels"]) for rule in spreading] == [{name}, {name}]
+    opened = {
+        (
+            *sorted(picked(item["spec"]["podSelector"]["matchLabels"])),
+            *(r["ports"][0]["port"] for r in item["spec"].get("ingress", [])),
+        )
+        for (kind, _), item in objects.items()
+        if kind == "NetworkPolicy"
+    }
+    assert opened == {("doctor", "exporter", "kafka", "stream"), ("exporter", 9847), ("kafka", 9092)}
+    monitor = objects["ServiceMonitor", "rolloutwatch"]["spec"]
+    [service] = [
+        s for (kind, _), s in objects.items() if kind == "Service" and selects(monitor["selector"]["matchLabels"], s)
+    ]
+    assert service["metadata"]["labels"][monitor["jobLabel"]] == "rolloutwatch"
+    assert monitor["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
+
+
+def test_rules_and_dashboards_are_their_files_with_links_to_the_ingress(everything):
+    def linked(path):
+        return path.read_text().replace("http://127.0.0.1:9847", "https://rollouts.example.com")
+
+    rules = everything["PrometheusRule", "rolloutwatch"]["spec"]
+    assert rules == yaml.safe_load(linked(CHART / "files/rules.yaml"))
+    assert "https://rollouts.example.com/#run=" in json.dumps(rules)
+    for name in "fleet", "run", "pipeline":
+        config_map = everything["ConfigMap", f"rolloutwatch-dashboard-{name}"]
+        assert config_map["metadata"]["labels"]["grafana_dashboard"] == "1"
+        dashboard = json.loads(config_map["data"][f"rolloutwatch-{name}.json"])
+        assert dashboard == json.loads(linked(CHART / f"files/dashboards/{name}.json"))
+
+
+def test_monitoring_can_be_switched_off():
+    flags = [f"--set=monitoring.{part}.enabled=false" for part in ("serviceMonitor", "rules", "dashboards")]
+    objects = render(BROKER, *OPERATOR, *flags)
+    assert {kind for kind, _ in objects} == {"ConfigMap", "Deployment", "Pod", "PodDisruptionBudget", "Service"}
+    assert [name for kind, name in objects if kind == "ConfigMap"] == ["rolloutwatch"]
+
+
+def test_the_longest_release_name_gives_valid_names():
+    objects = render(TRIAL, release="r" * 53)
+    assert max(len(name) for kind, name in objects if kind != "ConfigMap") <= 63
+    # Its controller adds a dash and ten characters, and puts that into a label.
+    assert max(len(name) for kind, name in objects if kind == "StatefulSet") <= 52
