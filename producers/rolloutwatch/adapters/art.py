@@ -147,9 +147,11 @@ def _noting_the_step(get_step: Function) -> Function:
     """Asking for it ourselves would add a call over the network."""
 
     async def wrapper(model: Any) -> Any:
-        step = _steps[_name(model)] = await get_step(model)
-        if _name(model) in _runs and step > _ledger.next_place["step"]:
-            _ledger.next_place["step"] = step
+        step = await get_step(model)
+        with never_raising(_ADAPTER):
+            _steps[_name(model)] = step
+            if _name(model) in _runs and step > _ledger.next_place["step"]:
+                _ledger.next_place["step"] = step
         return step
 
     return wrapper
