@@ -2,7 +2,6 @@
 
 import enum
 import math
-import uuid
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -44,7 +43,8 @@ def name(value: Any) -> str | None:
         if math.isnan(value):  # How pandas writes an empty cell.
             return None
         value = int(value) if value.is_integer() else value
-    if isinstance(value, bool) or not isinstance(value, str | int | float | uuid.UUID):
+    is_uuid = type(value).__name__ == "UUID"  # By name, to spare every worker the import.
+    if isinstance(value, bool) or not (is_uuid or isinstance(value, str | int | float)):
         raise TypeError("not a name")
     return shorten(str(value)) or None
 

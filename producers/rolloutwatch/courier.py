@@ -2,7 +2,6 @@
 
 import logging
 import os
-import random
 import sys
 import threading
 import time
@@ -44,7 +43,6 @@ class Courier:
         self._connection = connection
         self._outbox = outbox
         self._spool = spool
-        self._jitter = random.Random()  # The global generator is the trainer's, and may be seeded.
 
     def run(self) -> None:
         pause = 0.25
@@ -61,7 +59,7 @@ class Courier:
                 self._outbox.on_progress()
                 warn("kafka", f"{error}. Samples wait in {self._spool.directory} until it is back", every=300)
                 pause = 0.25 if time.monotonic() - began > 60 else min(pause * 2, _LONGEST_PAUSE)
-                time.sleep(pause * self._jitter.uniform(0.5, 1))
+                time.sleep(pause * (0.5 + os.urandom(1)[0] / 512))  # Not `random`, which is the trainer's to seed.
 
     def _deliver(self, link: "KafkaLink", partitions: int) -> None:
         """The spool goes first, to keep a run's steps roughly in order."""

@@ -1,7 +1,6 @@
 """A worker's settings. They all come from the environment; `init` puts its arguments there."""
 
 import os
-import platform
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from rolloutwatch_core.sample import DEFAULT_RUN
 
 DEFAULT_DIR = "rolloutwatch-logs"
 
-_PLAIN = """ATTEMPT BROKERS CONFIG DIR DISABLED ERROR_MESSAGES FILE_MODE PUBLIC_URL RUN SASL_MECHANISM
+_PLAIN = """ATTEMPT BROKERS CONFIG DIR DISABLED ERROR_MESSAGES FILE_MODE PUBLIC_URL REWARD_KEY RUN SASL_MECHANISM
 SECURITY_PROTOCOL SPOOL_BYTES TLS_CA_FILE TLS_CERT_FILE TLS_KEY_FILE TOPIC_PREFIX URL WEBHOOK_FORMAT WEBHOOK_STATE
 WORKER"""
 _SECRET = "SASL_PASSWORD SASL_USERNAME TLS_KEY_PASSWORD TOKEN WEBHOOK"
@@ -55,7 +54,7 @@ class Settings(msgspec.Struct, frozen=True):
         return cls(
             run=shorten(given.get("RUN", DEFAULT_RUN)),
             attempt=shorten(given.get("ATTEMPT", "")) or None,
-            worker=shorten(given.get("WORKER") or f"{platform.node()}:{os.getpid()}"),
+            worker=shorten(given.get("WORKER") or f"{os.uname().nodename}:{os.getpid()}"),
             disabled=is_on(given.get("DISABLED")),
             destination=Destination(
                 directory=Path(given.get("DIR", DEFAULT_DIR)).expanduser().absolute(),
