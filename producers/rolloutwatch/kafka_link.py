@@ -29,6 +29,28 @@ class _Producer(kafka.KafkaProducer):  # type: ignore[misc]
         super().close(timeout=0)
 
 
+_SOCKET_OPTIONS: dict[str, str] = {}
+with suppress(ImportError):  # A release that moves this class only goes without the mend.
+    from kafka.net.inet import KafkaNetSocket
+
+    class _TidySocket(KafkaNetSocket):  # type: ignore[misc]
+        """kafka-python leaves each refused socket to the garbage collector, which some trainers turn off.
+
+        A proxy scheme is its way to plug in a socket class. This one connects directly.
+        """
+
+        SCHEMES = ("rolloutwatch",)
+
+        async def sock_connect(self, net: Any, sock: Any, *args: Any, **kwargs: Any) -> Any:
+            try:
+                return await super().sock_connect(net, sock, *args, **kwargs)
+            except Exception:
+                sock.close()
+                raise
+
+    _SOCKET_OPTIONS["proxy_url"] = "rolloutwatch://"
+
+
 @lru_cache(maxsize=limits.MAX_RUNS)
 def partition_of(run: str, partitions: int) -> int:
     """As the Java client would choose."""
@@ -56,6 +78,7 @@ class KafkaLink:
                 request_timeout_ms=send_seconds * 500,
                 delivery_timeout_ms=send_seconds * 1000,
                 metrics_enabled=False,
+                **_SOCKET_OPTIONS,
             )
         except Exception as error:
             raise self._unreachable(error) from error
@@ -83,7 +106,8 @@ class KafkaLink:
 
 def _ensure_samples_topic(connection: Connection, connect_seconds: float) -> int:
     """Its partition count. Workers may start before the stream app has ever run."""
-    with closing(connection.open(kafka.KafkaAdminClient, connect_seconds, request_timeout_ms=10_000)) as admin:
+    admin = connection.open(kafka.KafkaAdminClient, connect_seconds, request_timeout_ms=10_000, **_SOCKET_OPTIONS)
+    with closing(admin):
         [topic] = admin.describe_topics([connection.samples])
         if not topic["partitions"]:
             brokers = len(admin.describe_cluster()["brokers"])

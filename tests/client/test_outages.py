@@ -100,7 +100,9 @@ def test_emit_returns_while_the_disk_hangs_and_the_overflow_is_counted(log_dir, 
 @pytest.mark.slow
 def test_memory_threads_and_sockets_stay_bounded_through_an_outage(tmp_path, absent_broker):
     source = """
-        import os, threading, time
+        import gc, os, threading, time
+
+        gc.disable()  # As Megatron can.
 
         def kilobytes(name):
             return next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith(name))
