@@ -20,6 +20,7 @@ _MANY_EXTRAS = 256
 """A sample with more may take most of a record, so it starts one."""
 
 _encode = msgspec.msgpack.Encoder().encode
+_pack_row, _pack_extra = ROW.pack, EXTRA.pack
 
 
 class _Names(dict[str, int]):
@@ -39,7 +40,7 @@ class _Draft:
     def __init__(self) -> None:
         self.names = _Names()
         self.rows: list[bytes] = []
-        self.extras: list[bytes] = []
+        self.extras = bytearray()
         self.ids: list[str] = []
         self.errors: list[str] = []
         self.events: list[AnyEvent] = []
@@ -63,10 +64,10 @@ class _Draft:
         turns = nan if sample.turns is None else sample.turns
         if sample.extras:
             row = len(self.rows)
-            self.extras += [EXTRA.pack(row, names[name], value) for name, value in sample.extras.items()]
-            self.size += EXTRA.size * len(sample.extras)
+            for name, value in sample.extras.items():
+                self.extras += _pack_extra(row, names[name], value)
         self.rows.append(
-            ROW.pack(
+            _pack_row(
                 step,
                 names["" if sample.attempt is None else str(sample.attempt)],
                 names[sample.split or DEFAULT_SPLIT],
@@ -98,7 +99,7 @@ class _Draft:
         self.size += len(identifier) + len(error)
 
     def is_full(self) -> bool:
-        return len(self.rows) >= _MOST_ROWS or self.size + self.names.size >= _MOST_BYTES
+        return len(self.rows) >= _MOST_ROWS or self.size + self.names.size + len(self.extras) >= _MOST_BYTES
 
 
 class Batcher:
@@ -116,10 +117,11 @@ class Batcher:
 
     def add(self, entry: Entry, default_run: str) -> None:
         run = entry.run or default_run
-        if isinstance(entry, Sample) and entry.extras and len(entry.extras) > _MANY_EXTRAS and run in self._drafts:
-            self._seal(run)
         draft = self._drafts.get(run) or self._draft(run)
         if isinstance(entry, Sample):
+            if entry.extras and len(entry.extras) > _MANY_EXTRAS and (draft.rows or draft.events):
+                self._seal(run)
+                draft = self._draft(run)
             draft.add_sample(entry, self._error_messages)
         else:
             draft.events.append(entry)
@@ -163,7 +165,7 @@ class Batcher:
             names=list(draft.names),
             ids=draft.ids,
             errors=draft.errors,
-            extras=b"".join(draft.extras),
+            extras=bytes(draft.extras),
             events=draft.events,
             lost=dict(draft.lost),
             rejected=draft.rejected,

@@ -98,7 +98,7 @@ _encode = msgspec.msgpack.Encoder().encode
 def parse_sample(fields: Mapping[str, Any]) -> Sample:
     """Raises `Rejected` for an invalid step. Any other invalid field becomes unknown and is marked."""
     if "metadata" in fields or "rollout_turns" in fields:
-        fields = _with_fallbacks(fields)
+        fields = with_fallbacks(fields)
     if fields.get("error") is None:
         try:
             sample = msgspec.convert(fields, Sample)
@@ -117,7 +117,8 @@ def fields_of(thing: object) -> Mapping[str, Any]:
     return {key: value for key in KEYS if (value := getattr(thing, key, None)) is not None}
 
 
-def _with_fallbacks(fields: Mapping[str, Any]) -> dict[str, Any]:
+def with_fallbacks(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """With `metadata` and `rollout_turns` resolved into the fields that they stand in for."""
     merged = dict(fields)
     metadata = merged.pop("metadata", None)
     if not isinstance(metadata, Mapping):

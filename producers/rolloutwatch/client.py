@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,11 +10,12 @@ from rolloutwatch.feedback import launch
 from rolloutwatch.notices import never_raising
 from rolloutwatch.process import current
 from rolloutwatch_core.events import parse_entry
-from rolloutwatch_core.sample import fields_of
+from rolloutwatch_core.sample import FIELDS, fields_of
 
 after_finish: list[Callable[[str, float], None]] = []
 """Each is called with the run that finished, and the monotonic time by which to return."""
 
+_UNSAID: Any = object()
 _before_init: dict[str, str | None] = {}
 _untold_loss = False
 
@@ -58,19 +59,55 @@ def init(
         launch.begin()
 
 
-def emit(*samples: object, **fields: Any) -> None:
+def emit(
+    *samples: object,
+    run: str | None = None,
+    attempt: str | int | None = None,
+    step: int | None = None,
+    split: str | None = None,
+    source: str | None = None,
+    id: str | int | None = None,
+    group: str | int | None = None,
+    reward: float | None = _UNSAID,
+    reward_status: str | None = None,
+    cause: str | None = None,
+    rollout_stop_reason: str | None = None,
+    stop_reason: str | None = None,
+    turns: int | None = None,
+    prompt_tokens: int | None = None,
+    response_tokens: int | None = None,
+    duration: float | None = None,
+    error: BaseException | str | None = None,
+    tool_calls: int | None = None,
+    tool_errors: int | None = None,
+    start_step: int | None = None,
+    dropped: bool | None = None,
+    repetitive: bool | None = None,
+    extras: Mapping[str, Any] | None = None,
+    worker: str | None = None,
+    time: float | str | None = None,
+    **others: Any,
+) -> None:
     """Report one finished rollout, by the fields of docs/events.md. It never blocks and never raises.
 
-    Mappings or objects with those fields may be given too, a sample each; keywords then apply to all of them.
+    Mappings or objects with those fields may be given too, a sample each. Keywords that are not None then apply to
+    all of them, and so does `reward=None`.
     """
+    # In the order of `FIELDS`. Named parameters cost a third less than collecting a dict.
+    values = (
+        run, attempt, step, split, source, id, group, None if reward is _UNSAID else reward, reward_status, cause,
+        rollout_stop_reason, stop_reason, turns, prompt_tokens, response_tokens, duration, error, tool_calls,
+        tool_errors, start_step, dropped, repetitive, extras, worker, time,
+    )  # fmt: skip
     sender = current.active
-    if sender is None or samples:
-        _emit_slowly(samples, fields)
+    if sender is None or samples or others:
+        given = {field: value for field, value in zip(FIELDS, values, strict=True) if value is not None}
+        _emit_slowly(samples, given | others | ({"reward": None} if reward is None else {}))
         return
     try:
-        sender.intake.put_sample(fields)
-    except Exception as error:
-        sender.intake.reject(sender.intake.run, error)
+        sender.intake.put_values(values)
+    except Exception as failure:
+        sender.intake.reject(sender.intake.run, failure)
 
 
 def _emit_slowly(samples: tuple[object, ...], fields: dict[str, Any]) -> None:
@@ -78,7 +115,7 @@ def _emit_slowly(samples: tuple[object, ...], fields: dict[str, Any]) -> None:
         if (sender := current.sender()) is not None:
             for sample in samples or ({},):
                 try:
-                    sender.intake.put_sample({**fields_of(sample), **fields})
+                    sender.intake.put_fields({**fields_of(sample), **fields})
                 except Exception as error:
                     sender.intake.reject(sender.intake.run, error)
             current.flush_if_unattended()

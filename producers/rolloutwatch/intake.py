@@ -2,32 +2,37 @@
 
 import threading
 from collections import Counter, deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from queue import SimpleQueue
 from time import time
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import astuple
 
 from rolloutwatch.notices import describe, warn_once
 from rolloutwatch_core import limits
 from rolloutwatch_core.coerce import shorten
-from rolloutwatch_core.sample import FIELDS, KEYS, METADATA_KEYS, Rejected, Sample, parse_sample
+from rolloutwatch_core.sample import FIELDS, KEYS, Rejected, Sample, parse_sample, with_fallbacks
 
 CAPACITY_BYTES = 32 * 2**20
 _WAKE_BYTES = 2**20
 _ITEM_OVERHEAD = 48
 _OBJECT_BYTES = 400
 _LARGEST_CAPTURE = 16_384
-_FIELDS = frozenset(FIELDS)
 
 
 def _unwrap(value: Any) -> Any:
     return value.item()  # NumPy and torch scalars. Anything else raises, and takes the slow path.
 
 
+class _Captured(Sample, array_like=True):
+    """A queued sample. Decoding one proves that its values need no coercion."""
+
+
 _encode = msgspec.msgpack.Encoder(enc_hook=_unwrap).encode
-_decode = msgspec.msgpack.Decoder(tuple[float, dict[str, Any]]).decode
+_decode_clean = msgspec.msgpack.Decoder(tuple[float, _Captured]).decode
+_decode_loose = msgspec.msgpack.Decoder(tuple[float, list[Any]]).decode
 
 
 class Refusal(NamedTuple):
@@ -50,23 +55,28 @@ class Intake:
         # Reentrant, because a signal handler or a finalizer may emit in the middle of an emit.
         self._lock = threading.RLock()
 
-    def put_sample(self, fields: Mapping[str, Any]) -> None:
+    def put_fields(self, fields: Mapping[str, Any]) -> None:
+        if not KEYS.issuperset(fields):
+            unknown = ", ".join(sorted(map(repr, fields.keys() - KEYS)))[: limits.MAX_MESSAGE_LENGTH]
+            warn_once("unknown fields", f"ignoring {unknown}: not fields of a sample. Your own numbers go in `extras`")
+        self.put_values(tuple(map(with_fallbacks(fields).get, FIELDS)))
+
+    def put_values(self, values: tuple[Any, ...]) -> None:
+        """A value for each of `FIELDS`, of which the run is first."""
         try:
-            if not _FIELDS.issuperset(fields):
-                fields = _known(fields)
-            item = _encode((time(), fields))
+            item = _encode((time(), values))
             if len(item) > _LARGEST_CAPTURE:
                 raise OverflowError
         except Exception:
             try:
-                item = _encode((time(), parse_sample(fields)))
+                item = _encode((time(), astuple(_parsed(values))))
             except Rejected as error:
-                self.reject(self._run_of(fields), error)
+                self.reject(self._run_of(values[0]), error)
                 return
         with self._lock:
             size = self._bytes + len(item) + _ITEM_OVERHEAD
             if size > CAPACITY_BYTES:
-                self._overflow[self._run_of(fields)] += 1
+                self._overflow[self._run_of(values[0])] += 1
                 return
             self._bytes = size
             self._items.append(item)
@@ -106,29 +116,29 @@ class Intake:
 
     def open(self, item: bytes, default_run: str) -> Sample | Refusal:
         """The sample in a queued item."""
-        captured_at, fields = _decode(item)
+        sample: Sample | None
         try:
-            sample = parse_sample(fields)
-        except Rejected as error:
-            return Refusal(self._run_of(fields, default_run), describe(error))
+            captured_at, sample = _decode_clean(item)
+        except msgspec.ValidationError:
+            sample = None
+        if sample is None or sample.error is not None:
+            captured_at, values = _decode_loose(item)
+            try:
+                sample = _parsed(values)
+            except Rejected as error:
+                return Refusal(self._run_of(values[0], default_run), describe(error))
         if sample.time is None:
             sample.time = captured_at
         return sample
 
-    def _run_of(self, fields: Mapping[str, Any], default: str | None = None) -> str:
-        run = fields.get("run")
+    def _run_of(self, run: object, default: str | None = None) -> str:
         if not isinstance(run, str) or not run:
             return default or self.run
         return shorten(run) if len(self._overflow) < limits.MAX_RUNS else limits.OTHER
 
 
-def _known(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Without unknown keys, and with just the keys of `metadata` that are ever read: it may hold images."""
-    known = {key: value for key, value in fields.items() if key in KEYS}
-    if len(known) < len(fields):
-        unknown = ", ".join(sorted(map(repr, fields.keys() - KEYS)))[: limits.MAX_MESSAGE_LENGTH]
-        warn_once("unknown fields", f"ignoring {unknown}: not fields of a sample. Numbers of your own go in `extras`")
-    metadata = known.pop("metadata", None)
-    if isinstance(metadata, Mapping):
-        known["metadata"] = {key: metadata[key] for key in METADATA_KEYS if key in metadata}
-    return known
+def _parsed(values: Sequence[Any]) -> Sample:
+    """Values that were parsed once already end with the marks of the invalid ones."""
+    sample = parse_sample(dict(zip(FIELDS, values, strict=False)))
+    sample.invalid |= sum(values[len(FIELDS) :])
+    return sample

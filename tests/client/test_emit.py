@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rolloutwatch as rw
-from rolloutwatch_core.sample import KEYS
+from rolloutwatch.intake import Intake
+from rolloutwatch_core.sample import FIELDS, KEYS
 from tests.client.programs import ledger, run_trainer
 from tests.core.test_sample import ANYTHING
 from tests.services.process import wait_until
@@ -42,6 +43,24 @@ def test_emitted_samples_give_the_metrics_of_the_samples_themselves(log_dir):
 def test_mappings_and_objects_are_samples_too(log_dir):
     rw.emit({"reward": 1}, SimpleNamespace(reward=0), step=2)
     assert [(step["step"], step["metrics"]["reward/mean"]) for step in emitted(log_dir)["steps"]] == [(2, 0.5)]
+
+
+def test_a_reward_of_none_overrides_an_objects_own(log_dir):
+    rw.emit({"reward": 1, "turns": 3}, reward=None, turns=None)
+    assert [metrics(log_dir)[key] for key in ("reward/missing/count", "num_turn/max")] == [1, 3]
+
+
+def test_every_keyword_reaches_the_queue_as_its_own_field(log_dir, monkeypatch):
+    queued = []
+    rw.emit()
+    monkeypatch.setattr(Intake, "put_values", lambda _, values: queued.append(values))
+    rw.emit(**{field: field for field in FIELDS})
+    assert queued == [FIELDS]
+
+
+def test_an_invalid_field_is_counted_beside_an_exception(log_dir):
+    rw.emit(error=OSError("gone"), turns="many")
+    assert view(log_dir).state.invalid == {"turns": 1}
 
 
 def test_values_are_captured_at_the_call(log_dir):

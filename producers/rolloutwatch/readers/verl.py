@@ -8,6 +8,7 @@ from rolloutwatch.readers.base import Fields, Format, numbers_in
 from rolloutwatch.readers.dump_folders import place_of
 
 _NOT_EXTRAS = frozenset({"gts", "input", "output", "request_id", "score", "step", "uid"})
+_NOT_EXTRAS_IN_VAL = _NOT_EXTRAS | {"reward"}
 _V1_KEY = re.compile(r"(?P<episode>(?P<prompt>.+)_\d+)_(?P<output>\d+)")
 _PADDING = re.compile(r"pad[0-9a-f]{32}")
 
@@ -19,6 +20,7 @@ class Verl(Format):
         super().__init__(path)
         self._place = place_of(path)
         self._split: str | None = None
+        self._step = stem if (stem := path.name.partition(".")[0]).isdecimal() else None
 
     @classmethod
     def recognises(cls, row: Fields) -> bool:
@@ -35,9 +37,8 @@ class Verl(Format):
         if key and (int(key["output"]) or _PADDING.fullmatch(key["prompt"])):
             return
         self._split = self._split or self._split_of(row, is_v1=key is not None)
-        stem = self.path.name.partition(".")[0]
         yield {
-            "step": row.get("step", stem if stem.isdecimal() else None),
+            "step": row.get("step", self._step),
             "split": self._split,
             "source": _text(row, "data_source"),
             "id": key["episode"] if key else row.get("request_id"),
@@ -45,7 +46,7 @@ class Verl(Format):
             "group": key["prompt"] if key else row.get("uid"),
             "reward": row.get("score"),
             "stop_reason": _text(row, "stop_reason"),
-            "extras": numbers_in(row, _NOT_EXTRAS | {"reward"} if self._split == "val" else _NOT_EXTRAS),
+            "extras": numbers_in(row, _NOT_EXTRAS_IN_VAL if self._split == "val" else _NOT_EXTRAS),
         }
 
     def _split_of(self, row: Fields, is_v1: bool) -> str:
