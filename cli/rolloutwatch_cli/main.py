@@ -1,5 +1,6 @@
 """The `rolloutwatch` command. Commands import Kafka's clients and the servers only when they need them."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -32,6 +33,9 @@ def _options(
 def main() -> None:
     # Nothing here multiplies matrices, and a thread for each core of a GPU node is slow to start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Batches and steps live long and make no cycles, so older generations can wait. The youngest cannot: it holds the
+    # sockets that kafka-python leaves behind in an outage.
+    gc.set_threshold(2000, 200)
     for output in sys.stdout, sys.stderr:
         output.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
     try:

@@ -11,6 +11,10 @@ from rolloutwatch_core.stats import SKETCH_FLOOR, SKETCH_GROWTH, ZERO_BIN, Sketc
 
 def dense(values: Array) -> Array:
     """Small codes in the order of the values."""
+    if values.dtype.kind == "i" and len(values) and np.ptp(values) < 4 * len(values):  # Counting beats sorting.
+        offsets = values - values.min()
+        codes: Array = (np.cumsum(np.bincount(offsets) > 0) - 1)[offsets]
+        return codes
     return np.unique(values, return_inverse=True)[1]
 
 
@@ -61,8 +65,9 @@ class Bins:
         lowest = int(whole.min())
         width = int(whole.max()) - lowest + 1
         keys, counts = np.unique(index * width + (whole - lowest), return_counts=True)
-        pairs = list(zip((keys % width + lowest).tolist(), counts.tolist(), strict=True))
-        return [dict(part) for part in self.split(keys // width, pairs)]
+        owners = keys // width
+        parts = self.split(owners, (keys % width + lowest).tolist()), self.split(owners, counts.tolist())
+        return list(map(dict, map(zip, *parts)))
 
     def sketches(self, values: Array) -> list[Sketch]:
         logarithms = np.ceil(np.log(np.maximum(values, SKETCH_FLOOR)) / np.log(SKETCH_GROWTH))

@@ -4,7 +4,8 @@ It does no I/O: records go in, and `take_changes` gives the records that must be
 """
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+
+import msgspec
 
 from rolloutwatch_core import coerce, limits, wire
 from rolloutwatch_core.batching import Batcher
@@ -21,14 +22,14 @@ from rolloutwatch_core.wire import Undecodable
 PROBE_RUN = "rolloutwatch-doctor"
 """Its records move the cursor and leave no other trace."""
 
-_SAMPLES_PER_FOLD = 32_768
-_BYTES_PER_FOLD = 8 * 2**20
+_BYTES_PER_FOLD = 12 * 2**20
+_BATCH_OVERHEAD = 400
 """These bound the memory of one fold, however well the records compressed."""
 _REJECTIONS_KEPT = 20
 _EVICTABLE_AFTER = 3600
 
 
-class Record(NamedTuple):
+class Record(msgspec.Struct, gc=False):
     """A record of the samples topic: a batch, or one JSON sample or event."""
 
     offset: int
@@ -48,6 +49,8 @@ class Partition:
         self._runs: dict[str, RunFold] = {}
         self._deletions: list[Change] = []
         self._full_until = 0.0
+        self._waiting: list[Arrival] = []
+        self._waiting_bytes = 0
 
     def restore(self, stored: Mapping[Key, bytes]) -> None:
         """Take up where the records of the state topic left off. Raises `Undecodable`."""
@@ -65,30 +68,40 @@ class Partition:
                 self._run(key.run).open[value.key] = key.number, value
 
     def add_records(self, records: Iterable[Record]) -> None:
-        """Fold records in order of offset, and move the cursor past them. A bad one is counted and skipped."""
-        arrivals: list[Arrival] = []
-        loose = Batcher(error_messages=self._error_messages)
-        samples = size = 0
-        second = 0.0
-        for offset, arrival, key, value in records:
+        """Take records in order of offset, and move the cursor past them. A bad one is counted and skipped.
+
+        Each fold has a fixed cost for each run, so they wait until there are enough, or until results are wanted.
+        """
+        loose, second = Batcher(error_messages=self._error_messages), 0.0
+        for record in records:
+            offset, value = record.offset, record.value or b""
             self.cursor.offset = offset + 1
             try:
-                if value and value.startswith(wire.MAGIC):
-                    batch = wire.decode_batch(value)
-                    arrivals.append(Arrival(batch, arrival, offset))
-                    samples += batch.span
-                    size += wire.expanded_size(value)
+                if value.startswith(wire.MAGIC):
+                    self._hold(Arrival(wire.decode_batch(value), record.arrival, offset), wire.expanded_size(value))
                 else:
-                    if abs(arrival - second) >= 1:  # JSON records of one second share a batch.
-                        arrivals += [Arrival(batch, second) for batch in loose.take_all()]
-                        second = arrival
-                    self._add_json(loose, offset, key, value or b"")
+                    if abs(record.arrival - second) >= 1:  # JSON records of one second share a batch.
+                        self._hold_all(loose, second)
+                        second = record.arrival
+                    self._add_json(loose, offset, record.key, value)
+                    self._waiting_bytes += len(value)
             except Undecodable as error:
                 self._reject(offset, error)
-            if samples >= _SAMPLES_PER_FOLD or size >= _BYTES_PER_FOLD:
-                self.add(arrivals)
-                arrivals, samples, size = [], 0, 0
-        self.add(arrivals + [Arrival(batch, second) for batch in loose.take_all()])
+        self._hold_all(loose, second)
+
+    def _hold(self, arrival: Arrival, size: int) -> None:
+        self._waiting.append(arrival)
+        self._waiting_bytes += size + _BATCH_OVERHEAD
+        if self._waiting_bytes >= _BYTES_PER_FOLD:
+            self._fold_waiting()
+
+    def _hold_all(self, batcher: Batcher, arrival: float) -> None:
+        for batch in batcher.take_all():
+            self._hold(Arrival(batch, arrival), len(batch.rows))
+
+    def _fold_waiting(self) -> None:
+        arrivals, self._waiting, self._waiting_bytes = self._waiting, [], 0
+        self.add(arrivals)
 
     def _add_json(self, batcher: Batcher, offset: int, key: bytes | None, value: bytes) -> None:
         if len(value) > limits.MAX_BATCH_BYTES:
@@ -128,6 +141,7 @@ class Partition:
 
         `now` is a time before which every arrival has been folded.
         """
+        self._fold_waiting()
         self.cursor.counted_until = now
         for run in list(self._runs.values()):
             if now - run.state.last_arrival >= self._config.history_seconds:
@@ -137,12 +151,15 @@ class Partition:
 
     def take_changes(self) -> list[Change]:
         """What changed since the last call, the cursor aside."""
+        self._fold_waiting()
         changes, self._deletions = self._deletions, []
         for run in self._runs.values():
             changes += run.take_changes()
         return changes
 
     def cursor_change(self, now: float) -> Change:
+        """To be stored with the changes that were just taken."""
+        assert not self._waiting
         self.cursor.committed_at = now
         return Change("state", Key("cursor"), encode_value(self.cursor))
 

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from rolloutwatch_core import limits
@@ -23,7 +23,7 @@ _GRACE_FACTOR = 32
 """How many times `open_steps` may stay open while they are all within their grace."""
 
 
-class Arrival(NamedTuple):
+class Arrival(msgspec.Struct, gc=False):
     batch: Batch
     time: float
     offset: int = 0
@@ -71,7 +71,7 @@ class RunFold:
                     self.state.duplicates += len(batch.ids) - len(rows)
                     if not rows:
                         continue
-                    arrival = arrival._replace(batch=select_rows(batch, rows))
+                    arrival = Arrival(select_rows(batch, rows), arrival.time, arrival.offset)
             fresh.append(arrival)
         return fresh
 
@@ -90,7 +90,8 @@ class RunFold:
     def _add_events(self, arrivals: list[Arrival]) -> dict[StepKey, Summary]:
         """Returns the starts, as summaries of their steps."""
         starts: dict[StepKey, Counter[str]] = {}
-        for batch, time, _ in arrivals:
+        for arrival in arrivals:
+            batch = arrival.batch
             self.state.rejected += batch.rejected
             if batch.lost:
                 self.state.lost = merge_maps(self.state.lost, {str(why): count for why, count in batch.lost.items()})
@@ -101,7 +102,7 @@ class RunFold:
                     [source] = self.names.admit("source", [event.source or NO_SOURCE])
                     starts.setdefault(StepKey(attempt, split, event.step), Counter())[source] += event.count
                 else:
-                    self.state.add_event(event, batch.producer, time)
+                    self.state.add_event(event, batch.producer, arrival.time)
         self.state.drop_dead_pulses()
         return {
             key: Summary({source: Slice(started=count) for source, count in counts.items()})
