@@ -20,10 +20,12 @@ class _Run:
         """An open segment stays until its closed version arrives, and never replaces that."""
         if partition in self.states and number < self.states[partition].first_segment:
             return
-        segments = self.steps[segment.key].segments if segment.key in self.steps else {}
+        step = self.steps.get(segment.key)
+        segments = step.segments if step else {}
         held = segments.get((partition, number))
         if held is None or not held.closed:
-            self.steps[segment.key] = Step({**segments, (partition, number): segment})
+            if not (step and step.close_with((partition, number), segment)):
+                self.steps[segment.key] = Step({**segments, (partition, number): segment})
             self.view = None
 
     def discard(self, unwanted: Callable[[str, int, Segment], bool]) -> None:

@@ -1,4 +1,4 @@
-"""Runs and steps as readers see them. A view never changes: when its data do, the board makes a new one.
+"""Runs and steps as readers see them. A view's numbers never change: when they do, the board makes a new one.
 
 So an object's identity is a sound key for caching whatever is derived from it.
 """
@@ -39,6 +39,16 @@ class Step:
         self.touched = max([part.touched for part in parts])
         """When its last sample or start arrived."""
         self.closed = all(part.closed for part in parts)
+
+    def close_with(self, place: tuple[str, int], segment: Segment) -> bool:
+        """Take the closed form of its only segment, if that is what this is.
+
+        Its summary stays the same, so it keeps its identity, and the checks need not judge the steps since again.
+        """
+        is_same = self.segments.keys() == {place} and (segment.samples, segment.started) == (self.samples, self.started)
+        if is_same and segment.closed:
+            self.segments, self.closed = {place: segment}, True
+        return is_same and segment.closed
 
     def summary(self) -> Summary:
         """With its groups counted. It is unpacked at every call, so keep what you derive from it."""

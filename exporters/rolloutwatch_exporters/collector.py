@@ -3,67 +3,44 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
-from weakref import WeakKeyDictionary
+from itertools import chain, islice
 
-from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
-from prometheus_client import Metric as Family
-from prometheus_client.registry import Collector
+from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.samples import Sample
 
 from rolloutwatch_core.monitor import Monitor
-from rolloutwatch_core.totals import Totals
 from rolloutwatch_core.views import RunView, Step
 from rolloutwatch_exporters import series
 from rolloutwatch_exporters.catalogue import TURN_BUCKETS, Metric
-from rolloutwatch_exporters.series import Labels, Series
+from rolloutwatch_exporters.exposition import Text, joined, text_of
+from rolloutwatch_exporters.series import Series
+
+Samples = Iterator[tuple[Metric, Sample]]
 
 
-class MonitorCollector(Collector):
+class MonitorCollector:
+    """Three quarters of the series belong to past steps, so each step's text is written once."""
+
     def __init__(self, monitor: Monitor, clock: Callable[[], float] = time.time) -> None:
         self._monitor = monitor
         self._clock = clock
-        self._step_series: WeakKeyDictionary[Step, list[Series]] = WeakKeyDictionary()
-        self._counters: dict[tuple[str, Labels], float] = {}
+        self._step_texts: dict[Step, Text] = {}
+        self._counters: dict[tuple[str, ...], float] = {}
         self._lock = threading.Lock()
-        self._registry = CollectorRegistry()
-        self._registry.register(self)
-        ProcessCollector(registry=self._registry)
+        self._process = ProcessCollector(registry=None)
 
     def scrape(self) -> bytes:
         with self._lock:
-            return generate_latest(self._registry)
-
-    def collect(self) -> Iterable[Family]:
-        now, status = self._clock(), self._monitor.status
-        views = [view for view in self._monitor.views() if self._is_exported(view, now)] if status.ready else []
-        families = {
-            metric: Family(metric.full_name.removesuffix("_total"), metric.meaning, metric.kind) for metric in Metric
-        }
-        earlier, self._counters = self._counters, {}
-
-        def add(metric: Metric, labels: Labels, value: float, suffix: str = "", names: Labels = ()) -> None:
-            name = metric.full_name + suffix
-            if metric.kind != "gauge":
-                # A file rewritten with fewer samples must not look like a restart: `increase` would count it all again.
-                value = self._counters[name, labels] = max(value, earlier.get((name, labels), 0))
-            families[metric].samples.append(Sample(name, dict(zip(names or metric.labels, labels, strict=True)), value))
-
-        for view in views:
-            for one in self._run_series(view, now):
-                add(*one)
-            for split, totals in view.state.totals.items():
-                for suffix, extra, value in _turn_histogram(totals):
-                    add(
-                        Metric.TURNS,
-                        (view.name, split, *extra),
-                        value,
-                        suffix,
-                        (*Metric.TURNS.labels, "le")[: 2 + len(extra)],
-                    )
-        for one in series.pipeline_series(status, self._monitor.cursors()):
-            add(*one)
-        return [family for family in families.values() if family.samples]
+            now, status = self._clock(), self._monitor.status
+            views = [view for view in self._monitor.views() if self._is_exported(view, now)] if status.ready else []
+            step_texts: dict[Step, Text] = {}
+            samples = chain(
+                *[self._run_samples(view, now, step_texts) for view in views],
+                _samples(series.pipeline_series(status, self._monitor.cursors())),
+            )
+            current = text_of(self._never_falling(samples))
+            self._step_texts = step_texts
+            return joined([current, *step_texts.values()]) + generate_latest(self._process)
 
     def _is_exported(self, view: RunView, now: float) -> bool:
         config = self._monitor.config.export
@@ -71,24 +48,43 @@ class MonitorCollector(Collector):
             config.finished_seconds if view.state.finished else config.idle_seconds
         )
 
-    def _run_series(self, view: RunView, now: float) -> Iterator[Series]:
-        yield from series.run_series(view.name, view.state, now)
-        yield from series.finding_series(view.name, self._monitor.judge(view, now).diagnosis)
+    def _run_samples(self, view: RunView, now: float, step_texts: dict[Step, Text]) -> Samples:
+        """Those of its recent steps go into `step_texts` instead."""
+        yield from _samples(series.run_series(view.name, view.state, now))
+        yield from _samples(series.finding_series(view.name, self._monitor.judge(view, now).diagnosis))
+        yield from _turn_histograms(view)
         wanted = self._monitor.config.export.recent_steps
         for timeline in view.timelines.values():
             recent = list(islice((step for step in reversed(timeline) if step.samples), max(wanted, 1)))
-            if recent:
-                yield from series.latest_series(view.name, recent[0])
             for step in reversed(recent[:wanted]):
-                if step not in self._step_series:
-                    self._step_series[step] = list(series.step_series(view.name, step))
-                yield from self._step_series[step]
+                step_texts[step] = self._step_texts.get(step) or text_of(_samples(series.step_series(view.name, step)))
+            if recent:
+                yield from _samples(series.latest_series(view.name, recent[0]))
+
+    def _never_falling(self, samples: Iterable[tuple[Metric, Sample]]) -> Samples:
+        """A file rewritten with fewer samples must not look like a restart: `increase` would count it all again."""
+        counters = {}
+        for metric, sample in samples:
+            if metric.kind != "gauge":
+                key = sample.name, *sample.labels.values()
+                value = counters[key] = max(sample.value, self._counters.get(key, 0))
+                sample = sample if value == sample.value else sample._replace(value=value)
+            yield metric, sample
+        self._counters = counters
 
 
-def _turn_histogram(totals: Totals) -> Iterator[tuple[str, Labels, float]]:
-    count = sum(totals.turns.values())
-    for bound in TURN_BUCKETS:
-        yield "_bucket", (f"{bound}.0",), sum([samples for turns, samples in totals.turns.items() if turns <= bound])
-    yield "_bucket", ("+Inf",), count
-    yield "_count", (), count
-    yield "_sum", (), totals.turn_total
+def _samples(some: Iterable[Series]) -> Samples:
+    for metric, labels, value in some:
+        yield metric, Sample(metric.full_name, dict(zip(metric.labels, labels, strict=True)), value)
+
+
+def _turn_histograms(view: RunView) -> Samples:
+    name = Metric.TURNS.full_name
+    for split, totals in view.state.totals.items():
+        labels, count = dict(zip(Metric.TURNS.labels, (view.name, split), strict=True)), sum(totals.turns.values())
+        for bound in TURN_BUCKETS:
+            within = sum([samples for turns, samples in totals.turns.items() if turns <= bound])
+            yield Metric.TURNS, Sample(f"{name}_bucket", labels | {"le": f"{bound}.0"}, within)
+        yield Metric.TURNS, Sample(f"{name}_bucket", labels | {"le": "+Inf"}, count)
+        yield Metric.TURNS, Sample(f"{name}_count", labels, count)
+        yield Metric.TURNS, Sample(f"{name}_sum", labels, totals.turn_total)

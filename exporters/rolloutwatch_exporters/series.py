@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import get_args
 
 from rolloutwatch_core.findings import Diagnosis
@@ -9,7 +10,7 @@ from rolloutwatch_core.monitor import FeedStatus
 from rolloutwatch_core.records import Cursor
 from rolloutwatch_core.run_state import RunState
 from rolloutwatch_core.stats import PERCENTILES, percentiles
-from rolloutwatch_core.summary import NO_SOURCE, Slice
+from rolloutwatch_core.summary import NO_SOURCE, Slice, Summary
 from rolloutwatch_core.totals import Totals
 from rolloutwatch_core.views import Step
 from rolloutwatch_core.wire import LossReason
@@ -59,8 +60,15 @@ def _window_series(labels: Labels, recent: Totals, whole: Totals) -> Iterator[Se
         yield from _by_percentile(Metric.WINDOW_TURNS, labels, percentiles(recent.turns))
 
 
+@lru_cache(maxsize=1)
+def _unpacked(step: Step) -> tuple[Summary, Slice]:
+    """A run's newest step is wanted twice in a row."""
+    summary = step.summary()
+    return summary, summary.total()
+
+
 def step_series(run: str, step: Step) -> Iterator[Series]:
-    labels, total = (run, step.split, str(step.step)), step.summary().total()
+    labels, (_, total) = (run, step.split, str(step.step)), _unpacked(step)
     yield Metric.STEP_SAMPLES, labels, total.samples
     yield from _by_name(Metric.STEP_STOP_REASONS, labels, total.count_by(lambda outcome: outcome.stop_reason))
     if total.turns:
@@ -73,8 +81,7 @@ def step_series(run: str, step: Step) -> Iterator[Series]:
 
 
 def latest_series(run: str, step: Step) -> Iterator[Series]:
-    labels, summary = (run, step.split), step.summary()
-    total = summary.total()
+    labels, (summary, total) = (run, step.split), _unpacked(step)
     yield Metric.LATEST_STEP, labels, step.step
     if total.reward.count:
         yield Metric.LATEST_REWARD_MEAN, labels, total.reward.mean

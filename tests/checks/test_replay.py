@@ -5,6 +5,8 @@ import pytest
 from rolloutwatch_core.checks import Diagnoser
 from rolloutwatch_core.views import Step
 from tests.checks.runs import CRASH, START, Run, report, step, steps
+from tests.core.folding import NOW, Lane
+from tests.support import runs_of
 
 TROUBLES = [CRASH, {"reward": None}, {"stop_reason": "length"}, {"turns": 1}, {"reward": 0}, {"dropped": True}]
 
@@ -44,6 +46,16 @@ def test_a_new_or_late_sample_unpacks_only_recent_steps(monkeypatch):
     assert unpacked == [300]
     run.send(step(295, 1)).live()
     assert 290 < min(unpacked) <= 295
+
+
+def test_a_step_that_closes_is_not_judged_again(monkeypatch):
+    lane = Lane(open_steps=20, close_grace_seconds=0).send(steps(range(40), 8))
+    lane.monitor.reports(NOW)
+    unpacked, summary = [], Step.summary
+    monkeypatch.setattr(Step, "summary", lambda self: unpacked.append(self.step) or summary(self))
+    [(view, _)] = lane.send(step(40, 8)).monitor.reports(NOW)
+    assert (unpacked, sum(one.closed for one in view.steps)) == ([40], 21)
+    assert runs_of(lane.monitor) == runs_of(lane.fresh_monitor())
 
 
 def test_a_flapping_run_keeps_its_first_finding_and_its_latest():
