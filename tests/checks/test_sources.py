@@ -53,3 +53,12 @@ def test_a_muted_source_is_left_out_of_the_whole_too():
     config = '[[overrides]]\nsource = "s0"\nchecks.rollout_errors.mute = true\nchecks.no_learning_signal.mute = true'
     assert report(mixed(range(3), ["s0"], sources=2), config) == []
     assert pages(report(mixed(range(3), ["s1"], sources=2), config)) == [("rollout_errors", "critical", "s1")]
+
+
+def test_without_sources_a_few_prompts_do_not_establish_an_extra():
+    def run(steps_with_it):
+        early = steps(range(steps_with_it), 32, group_size=8, extras={"math": 1})
+        return report(early + steps(range(steps_with_it, 12), 32, group_size=8, extras={"code": 1}))
+
+    assert pages(run(2)) == []
+    assert pages(run(6)) == [("extras_missing", "warning", None)]

@@ -11,6 +11,8 @@ from rolloutwatch_core.config import ExtrasMissingConfig
 from rolloutwatch_core.stats import merge_maps
 
 _ESTABLISHED_AFTER = 32
+_ESTABLISHED_AFTER_GROUPS = 16
+"""Without sources, tasks with different keys share one slice, and siblings prove no more than one of them does."""
 
 
 class Keys(msgspec.Struct, frozen=True, gc=False):
@@ -57,10 +59,11 @@ class ExtrasMissing(Rule[ExtrasMissingConfig]):
         """The established keys that some rollouts lack."""
         if keys is None:
             return {}
+        enough = max(_ESTABLISHED_AFTER, 0 if reading.source else _ESTABLISHED_AFTER_GROUPS * reading.group_size)
         return {
             name: count
             for name, count in _lacking(reading, keys.since).items()
-            if (seen := keys.samples - keys.since[name]) >= _ESTABLISHED_AFTER
+            if (seen := keys.samples - keys.since[name]) >= enough
             and 1 - keys.absent.get(name, 0) / seen >= self.settings.established
         }
 
