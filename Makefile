@@ -1,13 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Tests start hundreds of processes, and each would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: dashboards setup demo test test-slow test-frameworks test-frameworks-ci lint lock
+.PHONY: setup demo test test-slow test-frameworks test-frameworks-ci chaos bench bench-incidents dashboards lint lock
 
 setup: .venv/.installed
 
 .venv/.installed: requirements.txt pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-deps --no-compile --requirement requirements.txt
+	$(BIN)/python -m pip install --quiet --no-deps --requirement requirements.txt
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
 	touch $@
 
@@ -28,6 +30,15 @@ test-frameworks: setup
 test-frameworks-ci: setup
 	$(BIN)/pytest -m frameworks $(addprefix tests/frameworks/test_,agent_lightning.py art.py verifiers.py)
 
+chaos: setup
+	$(BIN)/python -m tests.chaos
+
+bench: setup
+	$(BIN)/python -m benchmarks.costs
+
+bench-incidents: setup
+	$(BIN)/python -m benchmarks.incidents
+
 # Needs Python 3.11 or later.
 dashboards: setup
 	$(BIN)/python -m deploy.grafana.generate
@@ -42,6 +53,3 @@ lint: setup
 lock:
 	$(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.10 --all-extras --group dev \
 		--no-header --no-annotate --output-file requirements.txt
-
-bench-incidents: setup
-	$(BIN)/python -m benchmarks.incidents

@@ -1,0 +1,43 @@
+"""Folds and judges a shape of load in one process, as the stream app and the exporter would, with no broker.
+
+Usage: folding.py FILE_OF_RECORDS
+"""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+import msgspec
+
+from benchmarks.costs import loads
+from rolloutwatch_core.config import Config, FoldConfig
+from rolloutwatch_core.monitor import Monitor
+from rolloutwatch_core.partition import Partition, Record
+from tests.services.usage import resident_megabytes
+
+RECORDS_A_COMMIT = 256
+
+
+def fold(records):
+    monitor = Monitor(Config(fold=FoldConfig(close_grace_seconds=0)))
+    partition = Partition(monitor.config.fold)
+    for start in range(0, len(records), RECORDS_A_COMMIT):
+        partition.add_records(records[start : start + RECORDS_A_COMMIT])
+        partition.expire(loads.TIME)
+        monitor.apply("0", [(key, value) for _, key, value in partition.take_changes()])
+        reports = monitor.reports(loads.TIME)
+    return sum(report.view.state.samples for report in reports)
+
+
+def main(path):
+    records = [Record(n, loads.TIME, *pair) for n, pair in enumerate(msgspec.msgpack.decode(path.read_bytes()))]
+    Path("/proc/self/clear_refs").write_text("5")  # The peak starts afresh.
+    began, memory = time.process_time(), resident_megabytes(os.getpid())
+    samples = fold(records)
+    seconds, megabytes = time.process_time() - began, resident_megabytes(os.getpid(), peak=True) - memory
+    print(json.dumps({"samples": samples, "seconds": seconds, "megabytes": megabytes}))
+
+
+main(Path(sys.argv[1]))
