@@ -61,10 +61,11 @@ def producer_cpu(bench):
 def slowdown(bench):
     """A CPU-bound asyncio rollout loop at 1,000 samples a second"""
     with bench.deployment() as deployment:
-        result = bench.run("workers.busy_loop", 5 * bench.rounds, env=deployment.env)
-        _check_counted(deployment, result["samples"])
-    bench.figure("rollouts", [result["rate"]], "/s")
-    bench.target("the slowdown is under 2%", bench.figure("slowdown, in alternating pairs", result["percent"], "%") < 2)
+        results = {n: bench.run("workers.busy_loop", 3 * bench.rounds, n, env=deployment.env) for n in (1, 2)}
+        _check_counted(deployment, sum(result["samples"] for result in results.values()))
+    for cores, result in results.items():
+        percent = bench.figure(f"slowdown at {result['rate']:.0f} a second, cores: {cores}", result["percent"], "%")
+        bench.target(f"the slowdown is under 2%, cores: {cores}", percent < 2)
 
 
 def import_time(bench):

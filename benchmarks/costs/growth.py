@@ -16,7 +16,7 @@ _NOISE = 1.15
 
 
 def tenfold(bench):
-    """Growth of the fold, the merge and the checks for ten times the work"""
+    """Growth of the fold, the merge and the checks for ten times the work, with a commit at each step"""
     for label, shapes in _SHAPES.items():
         pairs = list(zip(*(_folded(bench, *shape) for shape in shapes), strict=True))
         time = bench.figure(f"{label}: time", [big["seconds"] / small["seconds"] for small, big in pairs], "times")
@@ -30,6 +30,6 @@ def _folded(bench, step_size, steps, runs, producers):
     count, path = step_size * steps * runs, bench.directory / "records"
     made = loads.batches(simulated(count, runs, step_size), 32, producers)
     path.write_bytes(msgspec.msgpack.encode(list(loads.numbered(made, producers))))
-    results = [bench.run("workers.folding", path) for _ in range(bench.rounds)]
+    results = [bench.run("workers.folding", path, steps) for _ in range(bench.rounds)]
     assert {result["samples"] for result in results} == {count}
     return results

@@ -1,6 +1,7 @@
 """The HTTP server: `/metrics`, the probes, the API and the page."""
 
 import asyncio
+import gzip
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
@@ -22,10 +23,10 @@ def build_app(monitor: Monitor, token: str | None = None, is_fed: Callable[[], b
     collector = MonitorCollector(monitor)
 
     async def metrics(request: web.Request) -> web.Response:
-        response = web.Response(body=await asyncio.to_thread(collector.scrape), headers={"Content-Type": _TEXT_FORMAT})
+        body, headers = await asyncio.to_thread(collector.scrape), {"Content-Type": _TEXT_FORMAT}
         if exposition.gzip_accepted(request.headers.get("Accept-Encoding", "")):
-            response.enable_compression(web.ContentCoding.gzip)
-        return response
+            body, headers["Content-Encoding"] = await asyncio.to_thread(gzip.compress, body, compresslevel=1), "gzip"
+        return web.Response(body=body, headers=headers)
 
     async def live(_: web.Request) -> web.Response:
         return _probe(None if is_fed() else "the feed has died")

@@ -1,11 +1,12 @@
 """A CPU-bound asyncio rollout loop of about 1,000 rollouts a second, monitored and not, in alternation.
 
 A shared machine's speed drifts by far more than 2%, so each run's wall time is divided by the CPU time of its own
-thinking, which drifts with it. Usage: busy_loop.py PAIRS
+thinking, which drifts with it. Usage: busy_loop.py PAIRS CORES
 """
 
 import asyncio
 import json
+import os
 import sys
 import time
 
@@ -56,4 +57,5 @@ async def main(pairs):
     print(json.dumps({"percent": slowdowns, "rate": rate, "samples": pairs * ROLLOUTS + 1}))
 
 
+os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(sys.argv[2])])
 asyncio.run(main(int(sys.argv[1])))

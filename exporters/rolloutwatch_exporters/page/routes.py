@@ -31,7 +31,9 @@ Answer = Callable[[Monitor, web.Request], Document]
 def add_page(app: web.Application) -> None:
     monitor = app[MONITOR]
     app[HISTORY] = history = History(monitor.config.stop_reasons)
-    app.cleanup_ctx.append(Warmer(monitor, history).running)
+    warmer = Warmer(monitor, history)
+    app.cleanup_ctx.append(warmer.running)
+    app.middlewares.append(warmer.giving_way)
     answers = {"runs": _runs, "run": _run, "series": _series, "step": _step}
     app.add_routes([web.get(f"/api/page/{name}", _api_route(answer)) for name, answer in answers.items()])
     app.add_routes([web.get(f"/static/{name}", _asset_route(name)) for name in assets() if name != "index.html"])
