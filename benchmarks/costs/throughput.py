@@ -21,27 +21,39 @@ ALONE = 1
 
 
 def beside_peers(bench):
-    """The stream app: samples for each CPU-second, 20 runs in one partition, after a round to warm up"""
-    ours = {each: _ours(bench, each, steps=20 if each == 1 else 40) for each in (1, 8, 64, 512)}
-    ours_alone = _ours(bench, 1, steps=8, together=ALONE)
-    _ours(bench, None, steps=10)
-
+    """The stream app: samples for each CPU-second, 20 runs in one partition, after warming up"""
     faust = [sys.executable, "-m", "benchmarks.costs.peers.faust_tables", "worker", "--without-web"]
     quix = [PEERS.python, "-m", "benchmarks.costs.peers.quix_state"]
     jars = maven_jars("kafka-streams", "kafka-streams")
     streams = [program("java"), "-cp", jars / "*", Path(__file__).parent / "peers/Counts.java"]
-    _peer(bench, "Faust, windowed tables", faust, steps=1)
-    quix_rate = _peer(bench, "Quix Streams, keyed state", quix, steps=10)
-    quix_alone = _peer(bench, "Quix Streams, a Kafka batch each", quix, steps=8, together=ALONE)
-    streams_rate = _peer(bench, "Kafka Streams, exactly-once", streams, steps=40, warm_ups=4)
+    contenders = {
+        "ours, 1 a record": _ours(bench, 1, steps=12),
+        "Quix Streams": _peer(bench, quix, steps=12),
+        "ours, 1 a record and Kafka batch": _ours(bench, 1, steps=6, together=ALONE),
+        "Quix Streams, 1 a Kafka batch": _peer(bench, quix, steps=6, together=ALONE),
+        "ours, 64 a record": _ours(bench, 64, steps=40),
+        "Kafka Streams": _peer(bench, streams, steps=40, warm_ups=3),
+        "ours, 512 a record": _ours(bench, 512, steps=40),
+        "ours, 8 a record": _ours(bench, 8, steps=20),
+        "ours, the peers' JSON records": _ours(bench, None, steps=6),
+        "Faust's windowed tables": _peer(bench, faust, steps=1),
+    }
+    # They take turns, because a shared machine's speed drifts over minutes.
+    rounds = list(zip(*contenders.values(), strict=True))
+    rates = {label: [turn[n][0] for turn in rounds] for n, label in enumerate(contenders)}
+    memory = {label: megabytes for label, (_, megabytes) in zip(contenders, rounds[-1], strict=True)}
+    medians = {label: bench.figure(f"{label} ({memory[label]:.0f} MB)", rates[label], "/s") for label in contenders}
 
-    bench.target("100,000 samples a CPU-second at 64 a record", ours[64] >= 100_000)
-    for text, lead in {
-        "twice Kafka Streams at 64 a record and above": min(ours[64], ours[512]) / streams_rate,
-        "twice Quix Streams at 1 a record": ours[1] / quix_rate,
-        "twice Quix Streams with a Kafka batch each": ours_alone / quix_alone,
-    }.items():
-        bench.target(f"{text} ({lead:.1f})", lead >= 2)
+    bench.target("100,000 samples a CPU-second at 64 a record", medians["ours, 64 a record"] >= 100_000)
+    bench.target("a stream worker is under 300 MB", all(memory[label] < 300 for label in memory if "ours" in label))
+    for ours, peer in (
+        ("ours, 64 a record", "Kafka Streams"),
+        ("ours, 512 a record", "Kafka Streams"),
+        ("ours, 1 a record", "Quix Streams"),
+        ("ours, 1 a record and Kafka batch", "Quix Streams, 1 a Kafka batch"),
+    ):
+        lead = medians[ours] / medians[peer]
+        bench.target(f"{ours}: twice {peer} ({lead:.1f})", lead >= 2)
 
 
 def _rounds(count, steps):
@@ -52,8 +64,8 @@ def _rounds(count, steps):
 
 
 def _ours(bench, each, steps, together=10_000):
-    """With no `each`, the very JSON records that the peers get."""
-    rates, expected = [], Counter()
+    """Yields each round's rate and the peak memory. With no `each`, it gets the peers' JSON records."""
+    expected = Counter()
     with bench.deployment() as deployment:
         worker = deployment.worker(partitions=1, session_timeout=10).ready()
         exporter = deployment.exporter().ready()
@@ -63,15 +75,9 @@ def _ours(bench, each, steps, together=10_000):
             before = cpu_seconds(worker.pid)
             loads.send(bench, f"{deployment.prefix}.samples", records, together)
             loads.wait_until_counted(exporter, number * len(rows))
-            rates.append(len(rows) / (cpu_seconds(worker.pid) - before))
+            if number > 1:
+                yield len(rows) / (cpu_seconds(worker.pid) - before), resident_megabytes(worker.pid, peak=True)
         _check(exporter, expected)
-        memory = resident_megabytes(worker.pid, peak=True)
-    label = f"{each} a record" if each else "the peers' JSON records"
-    label += ", a Kafka batch each" if together == ALONE else ""
-    rate = bench.figure(f"rolloutwatch, {label} ({memory:.0f} MB)", rates[1:], "/s")
-    if memory >= 300:
-        bench.target("a stream worker is under 300 MB", False)
-    return rate
 
 
 def _check(exporter, expected):
@@ -93,8 +99,7 @@ def _as_json(rows):
     return [(row["run"].encode(), json.dumps(row).encode()) for row in rows]
 
 
-def _peer(bench, label, command, steps, together=10_000, warm_ups=1):
-    rates = []
+def _peer(bench, command, steps, together=10_000, warm_ups=1):
     with bench.deployment() as deployment:
         topic = deployment.prefix
         with admin_of(deployment) as admin:
@@ -109,12 +114,12 @@ def _peer(bench, label, command, steps, together=10_000, warm_ups=1):
             ]
             records, before = _as_json(rows) + questions, cpu_seconds(peer.pid)
             loads.send(bench, topic, records, together)
-            wait_until(lambda number=number: len(_answers(peer)) >= RUNS * number, 120, label)
-            rates.append(len(rows) / (cpu_seconds(peer.pid) - before))
+            wait_until(lambda number=number: len(_answers(peer)) >= RUNS * number, 120, "the peer's counts")
+            rate = len(rows) / (cpu_seconds(peer.pid) - before)
             counted = {key: count for line in _answers(peer)[-RUNS:] for key, count in json.loads(line).items()}
-            assert counted == expected, label
-        memory = resident_megabytes(peer.pid, peak=True)
-    return bench.figure(f"{label} ({memory:.0f} MB)", rates[warm_ups:], "/s")
+            assert counted == expected, command
+            if number > warm_ups:
+                yield rate, resident_megabytes(peer.pid, peak=True)
 
 
 def _answers(peer):

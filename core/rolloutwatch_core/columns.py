@@ -1,8 +1,9 @@
 """Many batches as one set of numpy columns."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -114,9 +115,9 @@ class _Locator:
 
 
 def _intern(names: list[str]) -> tuple[list[str], Array]:
-    table = list(dict.fromkeys(names))
-    position = dict(zip(table, range(len(table)), strict=True))
-    return table, np.fromiter(map(position.__getitem__, names), np.int64, len(names))
+    position: defaultdict[str, int] = defaultdict(count().__next__)
+    indices = np.fromiter(map(position.__getitem__, names), np.int64, len(names))
+    return list(position), indices
 
 
 def select_rows(batch: Batch, wanted: list[int]) -> Batch:

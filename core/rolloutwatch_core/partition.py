@@ -3,6 +3,7 @@
 It does no I/O: records go in, and `take_changes` gives the records that must be stored together with the cursor.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 import msgspec
@@ -123,9 +124,9 @@ class Partition:
             self._note_rejection(offset, str(error))
 
     def add(self, arrivals: Iterable[Arrival]) -> None:
-        by_run: dict[str, list[Arrival]] = {}
+        by_run: defaultdict[str, list[Arrival]] = defaultdict(list)
         for arrival in arrivals:
-            by_run.setdefault(arrival.batch.run, []).append(arrival)
+            by_run[arrival.batch.run].append(arrival)
         by_run.pop(PROBE_RUN, None)
         overflow = by_run.pop(limits.OTHER, [])
         for run, own in by_run.items():
