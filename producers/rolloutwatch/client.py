@@ -100,12 +100,15 @@ def emit(
         tool_errors, start_step, dropped, repetitive, extras, worker, time,
     )  # fmt: skip
     sender = current.active
-    if sender is None or samples or others:
+    if sender is None or samples:
         given = {field: value for field, value in zip(FIELDS, values, strict=True) if value is not None}
         _emit_slowly(samples, given | others | ({"reward": None} if reward is None else {}))
         return
     try:
-        sender.intake.put_values(values)
+        if others:
+            sender.intake.put_fields(dict(zip(FIELDS, values, strict=True), **others))
+        else:
+            sender.intake.put_values(values)
     except Exception as failure:
         sender.intake.reject(sender.intake.run, failure)
 

@@ -33,7 +33,7 @@ def verdict_of(report: RunReport, skipped: int = 0) -> Verdict:
     if skipped or view.state.lost or view.state.rejected or view.state.invalid:
         gaps.append("some data not counted")
     if gaps:
-        return Verdict(4, "NO FINDINGS", "bold", f"but {' and '.join(gaps)}")
+        return Verdict(4, "NO FINDINGS", "bold", " and ".join(gaps))
     return Verdict(5, "HEALTHY", "bold green", "no findings")
 
 
