@@ -43,7 +43,8 @@ def test_it_runs_outside_the_checkout(source, tmp_path, broker, prefix):
     assert "reward_missing" in must(installed, "demo", "--duration", 15, "--port", free_port(), cwd=tmp_path)
     assert "the extra `stream`" in run_program(installed, "stream", "--brokers", broker.address).stderr
 
-    must(*pip, f"rolloutwatch[stream] @ {source}")
+    # An older pip wants a host in a git URL that follows a name.
+    must(*pip, f"rolloutwatch[stream] @ {source.replace('git+file://', 'git+file://localhost')}")
     with Deployment(tmp_path, broker.address, prefix) as deployment:
         deployment.program(installed, "stream", "--partitions", 1)
         exporter = deployment.exporter().ready()
