@@ -199,7 +199,7 @@ def scrape_cost(exporter: Exporter, samples: int) -> dict[str, float]:
         "series": len(parsed.samples),
         "series with a step label": sum("step" in sample.labels for sample in parsed.samples),
         "scrape: MiB": round(len(text) / MIB, 1),
-        "scrape: MiB gzipped": round(len(gzip.compress(text, 6)) / MIB, 2),
+        "scrape: MiB gzipped": round(len(gzip.compress(text, 1)) / MIB, 2),
         "scrape: CPU seconds": round(spent, 2),
     }
 
