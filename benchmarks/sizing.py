@@ -33,6 +33,7 @@ from rolloutwatch_core.wire import Batch, encode_batch
 from tests.deployment import Deployment, Exporter, Scrape
 from tests.services.kafka import LocalKafka
 from tests.services.process import Process, wait_until
+from tests.services.usage import cpu_seconds, resident_megabytes
 from tests.services.web import answers
 from tests.support import command
 
@@ -79,13 +80,7 @@ def send(link: KafkaLink, batch: Batch, runs: list[str]) -> None:
 
 
 def peak_mib(pid: int) -> int:
-    status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    return int(status["VmHWM"].split()[0]) // 1024
-
-
-def cpu_seconds(process: Process) -> float:
-    user, system = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+    return int(resident_megabytes(pid, peak=True))
 
 
 def topic_bytes(kafka: LocalKafka, topic: str) -> int:
@@ -147,11 +142,11 @@ def measure(kafka: LocalKafka, directory: Path, run_count: int, steps: int) -> d
             for step in range(steps - 1):
                 send(link, simulated_step(step), runs)
             wait_until_counted(deployment)
-            result["backlog: samples a CPU second"] = round(samples * (steps - 1) / steps / cpu_seconds(worker))
+            result["backlog: samples a CPU second"] = round(samples * (steps - 1) / steps / cpu_seconds(worker.pid))
 
             exporter = deployment.exporter()
             wait_for(lambda: answers(f"{exporter.url}/readyz"), "the exporter to catch up")
-            result["exporter: CPU seconds until ready"] = round(cpu_seconds(exporter), 1)
+            result["exporter: CPU seconds until ready"] = round(cpu_seconds(exporter.pid), 1)
             scrape(exporter)
             with rollouts_in_flight(deployment, runs, steps - 1) as client:
                 result |= steady_cores(link, simulated_step(steps - 1), runs, worker, exporter)
@@ -171,7 +166,7 @@ def steady_cores(
     link: KafkaLink, step: Batch, runs: list[str], worker: Process, exporter: Exporter
 ) -> dict[str, float]:
     """Every run finishes one step, at its own moment in a minute, with heartbeats and scrapes going on."""
-    began, before = time.monotonic(), (cpu_seconds(worker), cpu_seconds(exporter))
+    began, before = time.monotonic(), (cpu_seconds(worker.pid), cpu_seconds(exporter.pid))
     with ThreadPoolExecutor(1) as prometheus:
         scrapes = []
         for second in range(STEP_SECONDS):
@@ -183,15 +178,15 @@ def steady_cores(
             pending.result()
     elapsed = time.monotonic() - began
     return {
-        "stream: cores": round((cpu_seconds(worker) - before[0]) / elapsed, 2),
-        "exporter: cores": round((cpu_seconds(exporter) - before[1]) / elapsed, 2),
+        "stream: cores": round((cpu_seconds(worker.pid) - before[0]) / elapsed, 2),
+        "exporter: cores": round((cpu_seconds(exporter.pid) - before[1]) / elapsed, 2),
     }
 
 
 def scrape_cost(exporter: Exporter, samples: int) -> dict[str, float]:
-    before = cpu_seconds(exporter)
+    before = cpu_seconds(exporter.pid)
     text = scrape(exporter)
-    spent, parsed = cpu_seconds(exporter) - before, Scrape(text.decode())
+    spent, parsed = cpu_seconds(exporter.pid) - before, Scrape(text.decode())
     counted = parsed.sum("samples_total"), parsed.sum("rollouts_in_flight")
     if counted != (samples, IN_FLIGHT):
         raise RuntimeError(f"sent {samples} samples with {IN_FLIGHT} in flight, but the exporter has {counted}")
