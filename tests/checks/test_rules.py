@@ -85,3 +85,33 @@ def test_a_default_is_not_data():
     assert set(Run([{"step": 0}]).diagnosis().blind) == CATALOGUE.keys() - {"reward_missing", "rollout_errors"}
     assert "turn_collapse" not in Run([{"turns": 1}]).diagnosis().blind
     assert report(steps(range(5), turns=8) + steps(range(5, 10))) == []
+
+
+def lagging(lag_of, numbers, size=256):
+    """`lag_of(step, group)` is the lag that a group would have if the run were old enough."""
+    return [
+        sample
+        for number in numbers
+        for sample in step(number, size, start_step=lambda place, n=number: max(n - lag_of(n, place // 4), 0))
+    ]
+
+
+def test_a_lag_that_jumps_early_is_found_although_a_few_stragglers_date_from_the_first_step():
+    samples = lagging(lambda number, group: 30 if group == 0 or number >= 6 else 1, range(10))
+    [finding] = report(samples)
+    assert (finding.check, finding.first_step, finding.raised_at_step) == ("staleness", 6, 8)
+
+
+@pytest.mark.parametrize("size", [8, 256])
+@pytest.mark.parametrize(
+    "lag_of",
+    [
+        pytest.param(lambda number, group: 20, id="all from the first step"),
+        pytest.param(lambda number, group: min(number - group % 2, 20), id="from the first two"),
+        pytest.param(lambda number, group: min(max(number - group % 5, 0), 20), id="from the first five"),
+        pytest.param(lambda number, group: 20 * (group % 2), id="half are fresh"),
+        pytest.param(lambda number, group: (7 * group + 3 * number) % 30, id="a wide spread"),
+    ],
+)
+def test_a_queue_that_fills_is_not_stale(lag_of, size):
+    assert report(lagging(lag_of, range(40), size)) == []

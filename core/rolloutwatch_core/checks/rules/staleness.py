@@ -20,6 +20,8 @@ _SETTLING_STEPS = 3
 _SETTLING_SAMPLES = 32
 _SIGMAS = 4
 _BEYOND_WARM_UP = 1.25
+_FILLING = 0.75
+"""While the mean lag is this share of the run's age, only that age limits it. A few stragglers do not show that."""
 
 
 class _Staleness(Rule[StalenessConfig]):
@@ -84,8 +86,9 @@ class LagOverBaseline(_Staleness):
         lag, usual, sheet = reading.part.staleness, memory or UsualLag(), reading.sheet
         if not lag.count or lag.low < 0:  # After a resume, rollouts may come from the future.
             return memory
-        if 0 < lag.high == sheet.step - sheet.first_step and usual.steps < _SETTLING_STEPS:
-            return UsualLag(warm_up=max(usual.warm_up, lag.mean))  # Only the run's age still limits the lag.
+        age = sheet.step - sheet.first_step
+        if 0 < lag.high == age and lag.mean > _FILLING * age and usual.steps < _SETTLING_STEPS:
+            return UsualLag(warm_up=max(usual.warm_up, lag.mean))
         steps = min(usual.steps + 1, _BASELINE_STEPS)
         change = lag.mean - usual.mean
         variance = (1 - 1 / steps) * (usual.variance + change**2 / steps)
