@@ -32,6 +32,13 @@ def test_validation_is_told_by_its_content_when_the_folder_does_not_say(version,
     assert list(metrics_by_step(only_run(tmp_path))) == [("val", 2)]
 
 
+@pytest.mark.parametrize(("lacks", "in_val"), [({"output"}, 3), ({"input", "output", "gts", "reward"}, 2)])
+def test_an_incomplete_first_row_does_not_change_how_the_rest_are_read(lacks, in_val, tmp_path):
+    first = {key: value for key, value in row(reward=1.0).items() if key not in lacks}
+    path = write_jsonl(tmp_path / "exp/3.jsonl", [first, row(reward=1.0), row(reward=1.0)])
+    assert metrics_by_step(only_run(path))["val", 3]["samples"] == in_val
+
+
 def test_v1_sessions_of_one_prompt_are_a_group():
     step = metrics_by_step(only_run(VERL / "v1"))["train", 1]
     assert (step["group/count"], step["group/zero_variance/count"]) == (4, 2)

@@ -24,7 +24,7 @@ class Verl(Format):
 
     @classmethod
     def recognises(cls, row: Fields) -> bool:
-        return {"input", "output", "score"} <= row.keys()
+        return {"input", "score"} <= row.keys() and ("output" in row or "gts" in row)
 
     def default_run(self) -> str:
         return self._place.run
@@ -36,17 +36,19 @@ class Verl(Format):
         # An episode's further outputs repeat its reward, and padding only evens out the batch.
         if key and (int(key["output"]) or _PADDING.fullmatch(key["prompt"])):
             return
-        self._split = self._split or self._split_of(row, is_v1=key is not None)
+        split = self._split or self._split_of(row, is_v1=key is not None)
+        if self._split is None and self.recognises(row):  # A fragment does not speak for the file.
+            self._split = split
         yield {
             "step": row.get("step", self._step),
-            "split": self._split,
+            "split": split,
             "source": _text(row, "data_source"),
             "id": key["episode"] if key else row.get("request_id"),
             # Equal `input` proves nothing: with image prompts every row has the same text.
             "group": key["prompt"] if key else row.get("uid"),
             "reward": row.get("score"),
             "stop_reason": _text(row, "stop_reason"),
-            "extras": numbers_in(row, _NOT_EXTRAS_IN_VAL if self._split == "val" else _NOT_EXTRAS),
+            "extras": numbers_in(row, _NOT_EXTRAS_IN_VAL if split == "val" else _NOT_EXTRAS),
         }
 
     def _split_of(self, row: Fields, is_v1: bool) -> str:
