@@ -61,19 +61,18 @@ class RunFold:
         fresh = []
         for arrival in arrivals:
             batch = arrival.batch
-            start, span = batch.sequence, batch.span
-            # Producers number each run apart, and `other` mixes runs.
-            producer = batch.producer if batch.run == self.run else f"{batch.producer}/{batch.run}"
-            if not batch.producer or self.sequences.extend(producer, start, start + span):
-                fresh.append(arrival)
-                continue
-            rows = [number - start for part in self.sequences.claim(producer, start, start + span) for number in part]
-            if len(rows) == span:
-                fresh.append(arrival)
-                continue
-            self.state.duplicates += len(batch.ids) - len(rows)
-            if rows:
-                fresh.append(Arrival(select_rows(batch, rows), arrival.time, arrival.offset))
+            if batch.producer:
+                start, span = batch.sequence, batch.span
+                # Producers number each run apart, and `other` mixes runs.
+                producer = batch.producer if batch.run == self.run else f"{batch.producer}/{batch.run}"
+                unseen = self.sequences.claim(producer, start, start + span)
+                if len(unseen) != 1 or len(unseen[0]) != span:
+                    rows = [number - start for part in unseen for number in part]
+                    self.state.duplicates += len(batch.ids) - len(rows)
+                    if not rows:
+                        continue
+                    arrival = Arrival(select_rows(batch, rows), arrival.time, arrival.offset)
+            fresh.append(arrival)
         return fresh
 
     def _add_samples(self, columns: Columns, arrivals: list[Arrival]) -> dict[StepKey, Summary]:

@@ -15,18 +15,13 @@ class Sequences:
     def __init__(self, ranges: dict[str, list[int]] | None = None) -> None:
         self.ranges = ranges or {}
 
-    def extend(self, producer: str, start: int, end: int) -> bool:
-        """The usual case, kept cheap: claim the numbers if they follow straight on from the producer's last."""
-        bounds = self.ranges.get(producer)
-        if not bounds or bounds[-1] != start:
-            return False
-        bounds[-1] = end
-        self.ranges[producer] = self.ranges.pop(producer)
-        return True
-
     def claim(self, producer: str, start: int, end: int) -> list[range]:
         """Mark `start` up to `end` as seen, and return the parts that were not."""
         bounds = self.ranges[producer] = self.ranges.pop(producer, [])
+        if bounds and bounds[-1] == start:
+            bounds[-1] = end
+            return [range(start, end)]
+
         first, last = bisect_left(bounds, start), bisect_right(bounds, end)
         opening, closing = [start][first % 2 :], [end][last % 2 :]
         gaps = opening + bounds[first:last] + closing

@@ -26,9 +26,7 @@ def test_sequence_ranges_behave_as_a_set(claims):
     sequences, seen = Sequences(), set()
     for start, size in claims:
         wanted = set(range(start, start + size))
-        claim = "p", start, start + size
-        fresh = [wanted] if sequences.extend(*claim) else sequences.claim(*claim)
-        assert sorted(n for part in fresh for n in part) == sorted(wanted - seen)
+        assert [n for part in sequences.claim("p", start, start + size) for n in part] == sorted(wanted - seen)
         seen |= wanted
 
 
