@@ -1,4 +1,4 @@
-# From the repository's root: docker build --file deploy/Dockerfile --tag rolloutwatch:0.1.0 .
+# From the repository's root: docker build --file deploy/Dockerfile --tag rolloutwatch:0.2.0 .
 FROM python:3.12-slim AS build
 WORKDIR /source
 COPY . .

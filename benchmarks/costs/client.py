@@ -1,7 +1,7 @@
 """What a rollout worker pays."""
 
 from benchmarks.costs.bench import ENVIRONMENT, PEERS
-from tests.release.checkout import released_path
+from tests.release.checkout import LATEST, released_path
 from tests.services.process import free_port
 from tests.support import ROOT, command, read_paths, run_program
 
@@ -44,9 +44,9 @@ def _beside_the_release(bench):
     """The contenders take turns, since a shared machine's speed drifts by more than the 10% that is at stake."""
     log = {"ROLLOUTWATCH_DIR": str(bench.directory / "turns")}
     contenders = {
-        "emit of the first release, to the local log": (
+        "emit of the release, to the local log": (
             ["rolloutwatch", _CALLS],
-            {"PYTHONPATH": f"{released_path()}:{ROOT}"},
+            {"PYTHONPATH": f"{released_path(LATEST)}:{ROOT}"},
         ),
         "emit of today, to the local log": (["rolloutwatch", _CALLS], {}),
         "the same with a task, three tools and two tags": (["rolloutwatch", _CALLS, "more"], {}),

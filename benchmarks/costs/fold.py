@@ -4,7 +4,7 @@ import msgspec
 
 from benchmarks.costs import loads
 from benchmarks.costs.samples import simulated
-from tests.release.checkout import released_path
+from tests.release.checkout import LATEST, released_path
 from tests.support import ROOT
 
 # Samples, samples in a step, runs and commits.
@@ -21,7 +21,7 @@ _ADDED = {
 
 def beside_the_release(bench):
     """CPU time of the fold for each sample, in one process with no broker"""
-    release = {"PYTHONPATH": f"{released_path()}:{ROOT}"}
+    release = {"PYTHONPATH": f"{released_path(LATEST)}:{ROOT}"}
     for label, (count, step_size, runs, commits) in _SHAPES.items():
         rows = list(simulated(count, runs, step_size))
         old = _records(bench, "old", rows)

@@ -1,13 +1,12 @@
 """The one configuration file. docs/configuration.md explains each key."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import msgspec
 
 from rolloutwatch_core.checks.engine.rule import doc
 from rolloutwatch_core.checks.settings import ChecksConfig, ConfigError, DiagnosisConfig
-from rolloutwatch_core.moved import forwarder
 from rolloutwatch_core.schema.file_settings import FilesConfig
 from rolloutwatch_core.schema.settings import DAY, NonNegative, Positive, Section
 from rolloutwatch_core.state.row_settings import RowsConfig
@@ -39,7 +38,3 @@ def parse_config(text: str) -> Config:
         return msgspec.convert(tomllib.loads(text), Config)
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
         raise ConfigError(str(error)) from None
-
-
-if not TYPE_CHECKING:
-    __getattr__ = forwarder(__name__)

@@ -9,7 +9,7 @@ from rolloutwatch.feedback.checking import CriticalFinding, check
 from rolloutwatch.feedback.loading import load_changes, load_findings, load_samples, load_steps, load_tasks
 from rolloutwatch.feedback.tracking import track
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "CriticalFinding",

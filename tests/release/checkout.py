@@ -1,23 +1,23 @@
 """The released code, from git's history, to run beside today's."""
 
+import functools
 import os
 from pathlib import Path
 
 from tests.services.install import cached, run_installer
 from tests.support import ROOT
 
-RELEASE = "f9eae2e"
-_FOLDERS = ("core", "producers", "stream_app", "exporters", "cli")
+FIRST, LATEST = "f9eae2e", "c8a710d"
 
 
-def released_path() -> str:
+def released_path(commit: str = FIRST) -> str:
     """For a PYTHONPATH, where it takes the place of today's packages. Raises `Unavailable` without the history."""
-    folder = cached(f"release-{RELEASE}", _extract)
-    return os.pathsep.join(str(folder / name) for name in _FOLDERS)
+    folder = cached(f"checkout-{commit}", functools.partial(_extract, commit))
+    return os.pathsep.join(str(file.parents[1]) for file in sorted(folder.glob("*/rolloutwatch*/__init__.py")))
 
 
-def _extract(folder: Path) -> None:
+def _extract(commit: str, folder: Path) -> None:
     archive = folder / "release.tar"
-    run_installer("git", "archive", "--output", archive, RELEASE, *_FOLDERS, cwd=ROOT)
+    run_installer("git", "archive", "--output", archive, commit, cwd=ROOT)
     run_installer("tar", "--extract", "--file", archive, cwd=folder)
     archive.unlink()

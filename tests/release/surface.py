@@ -15,14 +15,14 @@ import msgspec
 import typer
 import yaml
 from aiohttp import ClientSession
-from rolloutwatch_core.findings import Finding
-from rolloutwatch_core.sample import KEYS
-from rolloutwatch_exporters.catalogue import Metric
 
 import rolloutwatch
 from rolloutwatch.settings import VARIABLES
 from rolloutwatch_cli.main import app
+from rolloutwatch_core.checks.findings import Finding
 from rolloutwatch_core.config import Config
+from rolloutwatch_core.schema.sample import KEYS
+from rolloutwatch_exporters.prometheus.metrics import Metric
 from rolloutwatch_exporters.server import build_app, listening
 from tests.deployment import Deployment
 from tests.feedback.support import PATIENCE, Endpoint, append, healthy, unscored
@@ -147,11 +147,5 @@ def surface():
     return {" ".join(line.split()) for part in (calls, flags, documents, webhook, deployment) for line in part()}
 
 
-def modules():
-    for path in ROOT.glob("*/rolloutwatch*/**/*.py"):
-        parts = path.relative_to(ROOT).with_suffix("").parts[1:]
-        yield f"module {'.'.join(parts).removesuffix('.__init__')}"
-
-
 if __name__ == "__main__":
-    print(*sorted({*surface(), *modules()}), sep="\n")
+    print(*sorted(surface()), sep="\n")

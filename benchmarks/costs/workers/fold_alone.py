@@ -9,18 +9,17 @@ import time
 from pathlib import Path
 
 import msgspec
-from rolloutwatch_core.partition import Partition, Record
-from rolloutwatch_core.records import decode_value
-from rolloutwatch_core.wire import encode_batch
 
-# The release's module paths, which today's code still serves.
 from rolloutwatch_core.config import FoldConfig
+from rolloutwatch_core.formats.batch import encode_batch
+from rolloutwatch_core.state.partition import Partition, Record
+from rolloutwatch_core.state.records import decode_value
 
 TIME = 1_700_000_000
 
 
 def fold(records, commits, keeps_rows):
-    partition = Partition(FoldConfig(close_grace_seconds=0), **({"keeps_rows": True} if keeps_rows else {}))
+    partition = Partition(FoldConfig(close_grace_seconds=0), keeps_rows=keeps_rows)
     partition.expire(TIME)
     runs = {}
     for n in range(commits):

@@ -10,7 +10,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Protocol
+from typing import Annotated, Protocol
 
 import typer
 
@@ -19,30 +19,16 @@ from rolloutwatch.readers.selection import Selection
 from rolloutwatch_cli import options
 from rolloutwatch_cli.commands import webhook
 from rolloutwatch_cli.console import Failure, complain, describe_rejection, start_logging
+from rolloutwatch_cli.storing import DataDir, KeepsRows, store_for
 from rolloutwatch_connection.connection import read_secret
-from rolloutwatch_core.config import Config
 from rolloutwatch_core.query.monitor import Monitor
 from rolloutwatch_exporters.loopback import is_loopback
-
-if TYPE_CHECKING:
-    from rolloutwatch_store import Store
 
 _STUCK_SECONDS = 300
 _SWITCH_SECONDS = 0.0005
 """A thread waits this long for the interpreter after each read or unpacking, when another is busy. Python's 5 ms would
 let a backlog slow a scrape tenfold."""
 
-DataDir = Annotated[
-    Path | None,
-    typer.Option(
-        envvar="ROLLOUTWATCH_DATA_DIR",
-        readable=False,
-        help="Where the store lives. It is a cache. Default: a folder for these inputs in ~/.cache/rolloutwatch.",
-    ),
-]
-KeepsRows = Annotated[
-    bool, typer.Option("--rows/--no-rows", envvar="ROLLOUTWATCH_ROWS", help="Keep a row for each rollout.")
-]
 GuardMetrics = Annotated[
     bool,
     typer.Option("--guard-metrics", envvar="ROLLOUTWATCH_GUARD_METRICS", help="Ask for the token at /metrics too."),
@@ -97,7 +83,7 @@ def serve(
     _explain_token(guard_metrics)
     shown = [*paths, *(transcripts or ())] if show_transcripts or is_loopback(host) else None
 
-    with _store(settings, data_dir, paths, selection, brokers, topic_prefix, rows) as store:
+    with store_for(settings, data_dir, paths, selection, brokers, topic_prefix, rows) as store:
         if webhook_state is None and store.folder is not None:
             webhook_state = store.folder / "webhook.json"
         notifier = webhook.notifier_for(store, webhook_url, webhook_format, webhook_state)
@@ -113,27 +99,6 @@ def serve(
                     await stop.wait()
 
         asyncio.run(main())
-
-
-def _store(
-    config: Config,
-    folder: Path | None,
-    paths: list[Path],
-    selection: Selection,
-    brokers: str | None,
-    topic_prefix: str | None,
-    rows: bool,
-) -> "Store":
-    """The brokers' addresses choose the default folder. They are no part of a store's identity: topics' ids are."""
-    from rolloutwatch_store import default_folder, open_store
-
-    if brokers:
-        identity = options.connection_to(brokers, topic_prefix).prefix
-    else:
-        fields = sorted({**config.files.fields, **selection.fields}.items())
-        places = sorted((str(path), str(path.resolve())) for path in paths)
-        identity = ascii([places, selection.run, fields, selection.only, selection.error_messages])
-    return open_store(config, folder or default_folder(f"{brokers} {identity}"), identity, rows)
 
 
 def kafka_feed(monitor: Monitor, brokers: str, topic_prefix: str | None) -> Feed:

@@ -135,7 +135,3 @@ class RunIndex:
             run.changed()
             if not run.states and not run.steps:
                 self._delete(name)
-
-
-Board = RunIndex
-"""Its name in the first release."""
