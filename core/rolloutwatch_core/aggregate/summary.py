@@ -257,7 +257,7 @@ class Summary(msgspec.Struct, array_like=True, frozen=True, gc=False):
         return replace(self, sources=sources, minutes=self.minutes[-limits.MAX_ACTIVE_MINUTES :])
 
     def closed(self) -> "Summary":
-        """With its groups reduced to counts. A sibling merged in later counts as a new group."""
+        """With its groups reduced to counts. Siblings that come later cannot join them."""
         tables = {source: part.table for source, part in self.sources.items() if part.open_groups}
         if not tables:
             return self
@@ -273,3 +273,23 @@ class Summary(msgspec.Struct, array_like=True, frozen=True, gc=False):
         """All sources as one slice, with its groups counted."""
         parts = [part for _, part in sorted(self.closed().sources.items())]
         return reduce(add, parts) if parts else Slice()
+
+
+def joined_parts(parts: list[Summary]) -> Summary:
+    """The parts of one step as a whole, with its groups counted.
+
+    Groups that were reduced to counts cannot meet their siblings in another part, and half a group often looks flat.
+    A source to which that may have happened has no group figures, and its grouped samples count as an invalid `group`.
+    """
+    whole = reduce(add, parts).closed()
+    if len(parts) == 1:
+        return whole
+    sources = dict(whole.sources)
+    for source, merged in whole.sources.items():
+        own = [part.sources[source] for part in parts if source in part.sources]
+        if sum([one.groups.seen > 0 for one in own]) + any(one.open_groups for one in own) > 1:
+            invalid = merge_maps(merged.invalid, {"group": merged.groups.members})
+            sources[source] = replace(merged, groups=GroupCounts(), invalid=invalid)
+    if all(sources[source] is part for source, part in whole.sources.items()):
+        return whole
+    return replace(whole, sources=sources, groups=reduce(add, [part.groups for part in sources.values()]))

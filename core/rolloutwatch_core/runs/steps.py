@@ -3,12 +3,10 @@
 So its identity is a sound key for caching whatever is derived from it.
 """
 
-from functools import reduce
-from operator import add
 from zlib import crc32
 
 from rolloutwatch_core.aggregate.stats import Stats
-from rolloutwatch_core.aggregate.summary import StepKey, Summary
+from rolloutwatch_core.aggregate.summary import StepKey, Summary, joined_parts
 from rolloutwatch_core.state.records import Segment
 
 Place = tuple[str, int]
@@ -97,7 +95,7 @@ class Step:
 
     def summary(self) -> Summary:
         """With its groups counted. It is unpacked at every call, so keep what you derive from it."""
-        return reduce(add, [self.segments[place].summary() for place in sorted(self.segments)]).closed()
+        return joined_parts([self.segments[place].summary() for place in sorted(self.segments)])
 
 
 def _typical_time(summary: Summary) -> float | None:
