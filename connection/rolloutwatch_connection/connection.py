@@ -11,7 +11,7 @@ from rolloutwatch_connection.settings import is_on as is_on
 from rolloutwatch_connection.settings import read_secret as read_secret
 from rolloutwatch_connection.tokens import TokenProvider
 from rolloutwatch_core.schema import limits
-from rolloutwatch_core.schema.error_text import scrub
+from rolloutwatch_core.schema.secrets import scrub
 
 if TYPE_CHECKING:
     import ssl

@@ -10,7 +10,7 @@ import msgspec
 
 from rolloutwatch.notices import warn_once
 from rolloutwatch_connection.connection import Connection, is_on
-from rolloutwatch_core.schema.coerce import shorten
+from rolloutwatch_core.schema.coerce import safe_name
 from rolloutwatch_core.schema.interrupts import ignoring
 from rolloutwatch_core.schema.sample import DEFAULT_RUN
 
@@ -70,9 +70,9 @@ class Settings(msgspec.Struct, frozen=True):
         }
         most_seconds = _days(given, "LOG_DAYS") * _DAY
         return cls(
-            run=shorten(given.get("RUN", DEFAULT_RUN)),
-            attempt=shorten(given.get("ATTEMPT", "")) or None,
-            worker=shorten(given.get("WORKER") or f"{socket.gethostname()}:{os.getpid()}"),
+            run=safe_name(given.get("RUN", DEFAULT_RUN)),
+            attempt=safe_name(given.get("ATTEMPT", "")) or None,
+            worker=safe_name(given.get("WORKER") or f"{socket.gethostname()}:{os.getpid()}"),
             disabled=is_on(given.get("DISABLED")),
             destination=Destination(
                 directory=absolute(given.get("DIR", DEFAULT_DIR)),

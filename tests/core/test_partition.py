@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -70,8 +72,49 @@ def test_the_least_recently_touched_steps_close_and_a_late_sample_still_counts()
     lane.restart()
     lane.send([{"step": 0, "group": "g", "reward": 0}] * 2, NOW + 9)
     assert lane.samples_by_step() == {0: 4, 1: 2, 2: 2, 3: 2, 4: 2}
-    assert lane.run()["steps"][0]["metrics"]["group/count"] == 2  # It straddles a closing.
     assert runs_of(lane.fresh_monitor()) == runs_of(lane.monitor)
+
+
+@pytest.mark.parametrize("closes_again", [False, True])
+def test_siblings_on_both_sides_of_a_closing_give_no_group_figure(closes_again):
+    def half(reward, source="split"):
+        return [{"source": source, "group": n // 4, "reward": reward} for n in range(32)]
+
+    lane = Lane().send(half(0) + half(0, "whole") + half(1, "whole")).send([], NOW + DAY).send(half(1), NOW + DAY)
+    [step] = lane.send([], NOW + (2 if closes_again else 1) * DAY).run()["steps"]
+    assert {key: value for key, value in step["sources"]["split"].items() if "group" in key} == {
+        "invalid/group/count": 64
+    }
+    assert [step["metrics"][key] for key in ("samples", "group/count", "group/zero_variance/count")] == [128, 8, 0]
+
+
+def test_a_late_sample_without_a_group_leaves_the_group_figures():
+    lane = Lane().send([{"group": 1, "reward": 1}] * 2).send([], NOW + DAY).send([{"reward": 0}], NOW + DAY)
+    assert lane.run()["steps"][0]["metrics"]["group/zero_variance/count"] == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_numbered_json_records_count_once_in_any_order(seed):
+    kinds = [{"reward": 1}] * 7 + [{"event": "start"}, {"step": -1}, {"run": "neighbour"}]
+    rows = [kinds[n % 10] | {"producer": name, "sequence": n} for name in ("go-1", 2) for n in range(1500)]
+    sent, lane = random.Random(seed).sample(rows * 2, 6000), Lane()
+    for start in range(0, 6000, 1000):
+        lane.send_json(sent[start : start + 1000]).restart()
+    state, [step] = lane.send_json(rows).run_state(), lane.monitor.view("run").steps
+    assert (state.samples, state.duplicates, state.rejected, step.started) == (2100, 4200, 300, 300)
+    assert (lane.run_state("neighbour").samples, state.capped) == (300, {})
+
+
+@pytest.mark.parametrize("half", [{"producer": "p"}, {"sequence": 1}, {"producer": "p", "sequence": "ACGT"}])
+def test_a_record_with_half_an_origin_counts_each_time(half):
+    assert Lane().send_json([{"reward": 1, **half}] * 2).run_state().samples == 2
+
+
+def test_a_producer_with_too_many_gaps_is_capped_and_costs_no_other_its_memory():
+    lane = Lane(options={"max_record_bytes": 20_000}).send([{}], producer="steady")
+    lane.send_json([{"reward": 1, "producer": "p", "sequence": 2 * n} for n in range(5000)]).restart()
+    state = lane.send([{}], producer="steady").run_state()
+    assert (state.samples, state.duplicates, list(state.capped)) == (5001, 1, ["producer"])
 
 
 def test_groups_stay_whole_when_two_workers_logs_are_sent_one_after_the_other():

@@ -1,4 +1,7 @@
-"""Packs samples and events into batches. What a sample's fields mean is decided here, once, for every route in."""
+"""Packs samples and events into batches. What a sample's fields mean is decided here, once, for every route in.
+
+So this is also where secrets are taken out of every text.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -10,8 +13,9 @@ import msgspec
 from rolloutwatch_core.formats.batch import EXTRA, ROW, Added, Batch, LossReason
 from rolloutwatch_core.formats.named_columns import ColumnDraft, NameTable, added_values, draft_column
 from rolloutwatch_core.schema import limits
+from rolloutwatch_core.schema.coerce import safe_name, safe_names
 from rolloutwatch_core.schema.error_text import split_error
-from rolloutwatch_core.schema.events import AnyEvent, Entry, Signals
+from rolloutwatch_core.schema.events import AnyEvent, Entry, Origin, Signals, scrubbed
 from rolloutwatch_core.schema.sample import ADDED_FIELDS, DEFAULT_SPLIT, INVALID_BIT, Sample
 
 _MOST_ROWS = 2048
@@ -22,6 +26,8 @@ _MANY_NAMES = 256
 _LARGEST_SAMPLE = 900_000
 _NONE_ADDED = (None,) * len(ADDED_FIELDS)
 
+_Key = str | tuple[str, str]
+
 _encode = msgspec.msgpack.Encoder().encode
 _pack_row, _pack_extra = ROW.pack, EXTRA.pack
 
@@ -29,7 +35,8 @@ _pack_row, _pack_extra = ROW.pack, EXTRA.pack
 class _Draft:
     """A batch being filled."""
 
-    def __init__(self) -> None:
+    def __init__(self, run: str, origin: Origin | None) -> None:
+        self.run, self.origin = run, origin
         self.names = NameTable()
         self.rows: list[bytes] = []
         self.extras = bytearray()
@@ -138,45 +145,49 @@ def _within_a_record(sample: Sample) -> Sample:
 class Batcher:
     """Sorts entries into batches by run, and numbers each batch as it is sealed.
 
-    Without a `producer`, batches go unnumbered and are counted every time they arrive.
+    Without a `producer`, batches go unnumbered and are counted every time they arrive. An entry with an `origin` keeps
+    that number instead, and shares a batch only with the samples that it follows.
     """
 
     def __init__(self, producer: str = "", *, error_messages: bool = True) -> None:
         self._producer = producer
         self._error_messages = error_messages
-        self._drafts: dict[str, _Draft] = {}
+        self._drafts: dict[_Key, _Draft] = {}
         self._sequences: Counter[str] = Counter()
         self._sealed: list[Batch] = []
 
-    def add(self, entry: Entry, default_run: str) -> None:
+    def add(self, entry: Entry, default_run: str, origin: Origin | None = None) -> None:
         run = entry.run or default_run
-        draft = self._drafts.get(run) or self._draft(run)
         if isinstance(entry, Sample):
             added = added_values(entry)
             has_added = added != _NONE_ADDED
-            if (_count_names(entry) if has_added else len(entry.extras or ())) > _MANY_NAMES:
-                draft, entry = self._empty_draft(run), _within_a_record(entry)
+            if is_large := (_count_names(entry) if has_added else len(entry.extras or ())) > _MANY_NAMES:
+                entry = _within_a_record(entry)
+            draft = self._draft(run, origin, is_large)
             if has_added:
                 draft.add_named(added)
             draft.add_sample(entry, self._error_messages)
-        elif isinstance(entry, Signals):
-            if len(entry.values) > _MANY_NAMES:
-                draft = self._empty_draft(run)
-            draft.signals.append(entry)
-            draft.size += len(_encode(entry))
         else:
-            draft.events.append(entry)
+            entry = scrubbed(entry)
+            is_large = isinstance(entry, Signals) and len(entry.values) > _MANY_NAMES
+            draft = self._draft(run, origin, is_large or origin is not None)
+            if isinstance(entry, Signals):
+                draft.signals.append(entry)
+            else:
+                draft.events.append(entry)
             draft.size += len(_encode(entry))
-        if draft.is_full():
-            self._seal(run)
+        if draft.is_full() or (origin and not draft.rows):
+            self._seal(_key(run, origin))
         elif len(self._drafts) > limits.MAX_RUNS:
             self.seal_all()
 
     def count_lost(self, run: str, reason: LossReason, samples: int) -> None:
         self._draft(run).lost[reason] += samples
 
-    def count_rejected(self, run: str, samples: int = 1) -> None:
-        self._draft(run).rejected += samples
+    def count_rejected(self, run: str, samples: int = 1, origin: Origin | None = None) -> None:
+        self._draft(run, origin, origin is not None).rejected += samples
+        if origin:
+            self._seal(_key(run, origin))
 
     def take_full(self) -> list[Batch]:
         """The batches that have filled up so far."""
@@ -184,32 +195,35 @@ class Batcher:
         return batches
 
     def seal_all(self) -> None:
-        for run in list(self._drafts):
-            self._seal(run)
+        for key in list(self._drafts):
+            self._seal(key)
 
     def take_all(self) -> list[Batch]:
         self.seal_all()
         return self.take_full()
 
-    def _draft(self, run: str) -> _Draft:
-        if run not in self._drafts:
-            self._drafts[run] = _Draft()
-        return self._drafts[run]
+    def _draft(self, run: str, origin: Origin | None = None, afresh: bool = False) -> _Draft:
+        key = _key(run, origin) if origin else run
+        if (draft := self._drafts.get(key)) is not None:
+            if not afresh and not (
+                origin and draft.origin and draft.origin.sequence + len(draft.rows) != origin.sequence
+            ):
+                return draft
+            self._seal(key)
+        draft = self._drafts[key] = _Draft(run, origin)
+        return draft
 
-    def _empty_draft(self, run: str) -> _Draft:
-        if (draft := self._draft(run)).rows or draft.size:
-            self._seal(run)
-        return self._draft(run)
-
-    def _seal(self, run: str) -> None:
-        draft = self._drafts.pop(run)
+    def _seal(self, key: _Key) -> None:
+        draft = self._drafts.pop(key)
+        run = safe_name(draft.run)
+        producer, sequence = draft.origin or (self._producer, self._sequences[run])
         batch = Batch(
             run=run,
-            producer=self._producer,
-            sequence=self._sequences[run],
+            producer=producer,
+            sequence=sequence,
             rows=b"".join(draft.rows),
-            names=list(draft.names),
-            ids=draft.ids,
+            names=safe_names(list(draft.names)),
+            ids=safe_names(draft.ids),
             errors=draft.errors,
             extras=bytes(draft.extras),
             events=draft.events,
@@ -217,9 +231,13 @@ class Batcher:
             rejected=draft.rejected,
             added=Added({field: column.sealed() for field, column in draft.columns.items()}, draft.signals),
         )
-        if self._producer:
+        if self._producer and not draft.origin:
             self._sequences[run] += batch.span
         self._sealed.append(batch)
+
+
+def _key(run: str, origin: Origin | None) -> _Key:
+    return (run, origin.producer) if origin else run
 
 
 def batches_of(entries: Iterable[Entry], default_run: str, producer: str = "") -> list[Batch]:

@@ -6,8 +6,10 @@ from operator import attrgetter
 from typing import Any
 
 from rolloutwatch_core.formats.batch import Column
+from rolloutwatch_core.schema.coerce import safe_names
 from rolloutwatch_core.schema.named import ToolUse
 from rolloutwatch_core.schema.sample import ADDED_FIELDS, TABLE
+from rolloutwatch_core.schema.secrets import scrub_by_name
 
 added_values = attrgetter(*ADDED_FIELDS)
 
@@ -32,12 +34,14 @@ class ColumnDraft:
         self._names = names
         self._entries = bytearray()
         self._texts: list[str] = []
+        self._is_place = field == "transcript"
+        """A signed URL leads nowhere without its signature. It is guarded as the conversation itself is."""
 
     def add(self, row: int, value: Any) -> int:
         raise NotImplementedError
 
     def sealed(self) -> Column:
-        return Column(bytes(self._entries), self._texts)
+        return Column(bytes(self._entries), self._texts if self._is_place else safe_names(self._texts))
 
 
 class _Number(ColumnDraft):
@@ -65,7 +69,7 @@ class _TextsByName(ColumnDraft):
         size = 0
         for name, text in value.items():
             self._entries += self._pack(row, self._names[name])
-            self._texts.append(text)
+            self._texts.append(text := scrub_by_name(name, text))
             size += self._width + len(text)
         return size
 

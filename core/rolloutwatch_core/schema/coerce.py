@@ -13,14 +13,15 @@ import msgspec
 
 from rolloutwatch_core.schema import limits
 from rolloutwatch_core.schema.interrupts import ignoring, reraise_interrupt
+from rolloutwatch_core.schema.secrets import may_hold_secrets, scrub_name
 
 PLACE = r"\A(?:(?i:https?)://\S+|\S[^\r\n]*#\d\S*)\Z"
 """Where a transcript is: a URL, or a path and a line."""
 
 _ABSENT_WORDS = {"", "none", "null"}
 _TRUTH = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
-_ERROR_PREFIX_LENGTH = 2000
-"""Enough of an error to scrub before it is cut, so that a cut never exposes half a secret."""
+_SCRUBBED_LENGTH = 2000
+"""Enough of a text to scrub before it is cut, so that a cut never exposes half a secret."""
 
 
 def plain(value: Any) -> Any:
@@ -39,7 +40,17 @@ def shorten(text: str) -> str:
     text = _encodable(text)
     if len(text) <= limits.MAX_NAME_LENGTH:
         return text
-    return f"{text[: limits.MAX_NAME_LENGTH - 9]}~{zlib.crc32(text.encode()):08x}"
+    head = scrub_name(text[:_SCRUBBED_LENGTH])[: limits.MAX_NAME_LENGTH - 9]
+    return f"{head}~{zlib.crc32(text.encode()):08x}"
+
+
+def safe_name(text: str) -> str:
+    """Without secrets, and under the cap."""
+    return shorten(scrub_name(shorten(text)))
+
+
+def safe_names(texts: list[str]) -> list[str]:
+    return list(map(safe_name, texts)) if may_hold_secrets(texts) else texts
 
 
 def name(value: Any) -> str | None:
@@ -164,12 +175,12 @@ def error(value: Any) -> str | None:
         kind, message = str(value.get("type") or "unknown"), str(value.get("message") or "")
     else:
         return _error_of_other(plain(value))
-    return _encodable(f"{kind}: {message[:_ERROR_PREFIX_LENGTH]}" if message else kind)
+    return _encodable(f"{kind}: {message[:_SCRUBBED_LENGTH]}" if message else kind)
 
 
 def _error_of_other(value: Any) -> str | None:
     if isinstance(value, str):
-        text = value[:_ERROR_PREFIX_LENGTH].strip()
+        text = value[:_SCRUBBED_LENGTH].strip()
         return None if text.lower() in {*_ABSENT_WORDS, "false"} else _encodable(text)
     return "unknown" if value and value == value else None
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from itertools import islice
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from rolloutwatch_core.schema import coerce, limits
 from rolloutwatch_core.schema.interrupts import reraise_interrupt
@@ -21,6 +22,7 @@ from rolloutwatch_core.schema.sample import (
     Time,
     parse_sample,
 )
+from rolloutwatch_core.schema.secrets import scrub
 
 
 class Event(msgspec.Struct, tag_field="event", kw_only=True, omit_defaults=True):
@@ -83,11 +85,46 @@ Entry = Sample | AnyEvent | Signals
 EVENT_KINDS = ("start", "heartbeat", "phase", "finish", "signals")
 _TELLING_KEYS = KEYS - {"time", "worker", *ADDED_FIELDS} | {"event"}
 _NAMES = ("run", "attempt", "split", "source", "worker", "id", "name")
+ORIGIN_KEYS = frozenset({"producer", "sequence"})
+JSON_PRODUCER = "json/"
+"""Begins the name of a producer that numbered its own records, so that it meets none of ours."""
+
+E = TypeVar("E", bound=msgspec.Struct)
+
+
+class Origin(NamedTuple):
+    """What makes a JSON record known when it comes again."""
+
+    producer: str
+    sequence: int
+
+
+def origin_of(fields: Mapping[str, Any]) -> Origin | None:
+    """None unless the record has both a name in `producer` and a whole number in `sequence`."""
+    if fields.get("producer") is None:
+        return None
+    try:
+        producer, sequence = coerce.name(fields["producer"]), coerce.whole(fields.get("sequence"), limits.MAX_STEP - 1)
+    except (TypeError, ValueError, msgspec.MsgspecError):
+        return None
+    return (
+        None if producer is None or sequence is None else Origin(coerce.safe_name(JSON_PRODUCER + producer), sequence)
+    )
+
+
+def scrubbed(event: E) -> E:
+    """An event, or a rollout in a heartbeat, with no secret in its names."""
+    changes: dict[str, Any] = {key: coerce.safe_name(name) for key in _NAMES if (name := getattr(event, key, None))}
+    if isinstance(event, Heartbeat):
+        changes["oldest"] = list(map(scrubbed, event.oldest))
+    elif isinstance(event, Signals):
+        changes["values"] = dict(zip(coerce.safe_names(list(event.values)), event.values.values(), strict=True))
+    return replace(event, **changes)
 
 
 def could_be_entry(fields: Mapping[str, Any]) -> bool:
     """False for the likes of a JSON log line, which would otherwise count as a sample with no reward."""
-    return not _TELLING_KEYS.isdisjoint(fields) or KEYS.issuperset(fields)
+    return not _TELLING_KEYS.isdisjoint(fields) or KEYS.issuperset(fields.keys() - ORIGIN_KEYS)
 
 
 def parse_entry(fields: Mapping[str, Any]) -> Entry:
@@ -102,7 +139,7 @@ def parse_entry(fields: Mapping[str, Any]) -> Entry:
         event: AnyEvent | Signals = msgspec.convert(_tidy(tidy), AnyEvent | Signals, strict=False)
     except (ValueError, TypeError, AttributeError, msgspec.MsgspecError) as error:
         reraise_interrupt(error)
-        raise Rejected(f"invalid {kind} event: {str(error)[: limits.MAX_MESSAGE_LENGTH]}") from None
+        raise Rejected(f"invalid {kind} event: {scrub(str(error))[: limits.MAX_MESSAGE_LENGTH]}") from None
     return event
 
 

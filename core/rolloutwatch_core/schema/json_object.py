@@ -19,7 +19,9 @@ def parse_json(text: bytes) -> Any:
         try:
             return _decode(text)
         except (ValueError, msgspec.DecodeError):
-            return json.loads(text.decode("utf-8-sig", errors="replace"), strict=False)
+            return json.loads(text.decode("utf-8-sig"), strict=False)
+    except UnicodeDecodeError as error:
+        raise ValueError(f"not UTF-8 at byte {error.start + 1}; save it as UTF-8") from None
     except RecursionError:
         raise ValueError("JSON nested too deeply") from None
     except json.JSONDecodeError as error:

@@ -41,7 +41,8 @@ MAX_PRODUCERS = 4096
 """In a run's first record of sequence numbers. Later ones are spread over further pages."""
 PRODUCER_PAGES = 256
 MAX_PRODUCERS_IN_PAGE = 512
-MAX_SEQUENCE_RANGES = 256
+MAX_SEQUENCE_RANGES = 65_536
+"""Of one producer. JSON records that come in any order, or share a counter with other runs, leave many gaps."""
 MAX_HEARTBEATS = 1024
 MAX_OLDEST_ROLLOUTS = 16
 MAX_PHASES = 64

@@ -11,6 +11,7 @@ from msgspec import Meta
 from rolloutwatch_core.schema import coerce, limits, named
 from rolloutwatch_core.schema.interrupts import reraise_interrupt
 from rolloutwatch_core.schema.named import PartlyValid, ToolUse
+from rolloutwatch_core.schema.secrets import scrub
 
 Name = Annotated[str, Meta(min_length=1, max_length=limits.MAX_NAME_LENGTH)]
 StepNumber = Annotated[int, Meta(ge=0, le=limits.MAX_STEP)]
@@ -203,7 +204,8 @@ def _coerced(fields: Mapping[str, Any]) -> Sample:
         except Exception as failure:  # Users' objects raise what they like.
             reraise_interrupt(failure)
             if field == "step":
-                raise Rejected(f"step must be a whole number of 0 or more, not {reprlib.repr(value)}") from None
+                shown = reprlib.repr(scrub(value[: limits.MAX_TRANSCRIPT_LENGTH]) if isinstance(value, str) else value)
+                raise Rejected(f"step must be a whole number of 0 or more, not {shown}") from None
             values["invalid"] |= INVALID_BIT[field]
     if len(values.get("extras", ())) > limits.MAX_EXTRAS_IN_SAMPLE:
         values["extras"].popitem()

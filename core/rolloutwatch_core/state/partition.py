@@ -14,7 +14,7 @@ from rolloutwatch_core.formats import batch as wire
 from rolloutwatch_core.formats.batch import Batch, Undecodable
 from rolloutwatch_core.formats.batching import Batcher
 from rolloutwatch_core.schema import coerce, limits
-from rolloutwatch_core.schema.events import could_be_entry, parse_entry
+from rolloutwatch_core.schema.events import could_be_entry, origin_of, parse_entry
 from rolloutwatch_core.schema.json_object import parse_object
 from rolloutwatch_core.schema.sample import DEFAULT_RUN, Rejected
 from rolloutwatch_core.state.admission import REAL_FROM_SAMPLES, Admission
@@ -160,14 +160,15 @@ class Partition:
             raise Undecodable(str(error)) from None
         if not could_be_entry(fields):
             raise Undecodable("a JSON object with no field of a sample")
-        run = coerce.shorten(key.decode(errors="replace")) if key else DEFAULT_RUN
+        run = coerce.shorten(key.decode(errors="backslashreplace")) if key else DEFAULT_RUN
+        origin = origin_of(fields)
         try:
-            batcher.add(parse_entry(fields), run)
+            batcher.add(parse_entry(fields), run, origin)
         except Rejected as error:
             if fields.get("event") not in (None, "sample"):
                 raise Undecodable(str(error)) from None
             named = fields.get("run")
-            batcher.count_rejected(coerce.shorten(named) if named and isinstance(named, str) else run)
+            batcher.count_rejected(coerce.shorten(named) if named and isinstance(named, str) else run, 1, origin)
             self._note_rejection(offset, str(error))
 
     def add(self, arrivals: Iterable[Arrival]) -> None:

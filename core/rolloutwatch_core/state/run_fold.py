@@ -184,7 +184,7 @@ class RunFold:
         for number in sorted(self.sequences.changed):
             page = self.sequences.pages[number]
             while len(value := encode_value(page)) > self._most_bytes:
-                self.sequences.forget_oldest(number, len(page) // 8 + 1)
+                self.sequences.shrink(number)
             yield Change("state", Key("sequences", number, self.run), value)
         self.note_cap("producer", self.sequences.forgotten)
         value, is_cut = encode_run(self.state, self._most_bytes)

@@ -6,6 +6,8 @@ from zlib import crc32
 
 from rolloutwatch_core.schema import limits
 
+_FEW_RANGES = 256
+
 Page = dict[str, list[int]]
 """Each producer's ranges as one ascending list: start, end, start, end. The producer heard least recently is first."""
 
@@ -21,7 +23,7 @@ class Sequences:
         self.pages: dict[int, Page] = {0: ranges or {}}
         self.changed: set[int] = set()
         self.forgotten = 0
-        """Producers that gave way to others. Whoever reports them resets it."""
+        """Producers of which all or some was forgotten. Whoever reports them resets it."""
 
     def claim(self, producer: str, start: int, end: int) -> list[range]:
         """Mark `start` up to `end` as seen, and return the parts that were not."""
@@ -34,7 +36,8 @@ class Sequences:
         opening, closing = [start][first % 2 :], [end][last % 2 :]
         gaps = opening + bounds[first:last] + closing
         bounds[first:last] = opening + closing
-        del bounds[: -2 * limits.MAX_SEQUENCE_RANGES]
+        if len(bounds) > 2 * limits.MAX_SEQUENCE_RANGES:
+            self._forget_half(bounds)
         return [gap for gap in map(range, gaps[::2], gaps[1::2]) if gap]
 
     def bounds(self, producer: str) -> list[int]:
@@ -47,10 +50,22 @@ class Sequences:
         self.changed.add(number)
         bounds = page[producer] = page.pop(producer, [])
         if number and len(page) > limits.MAX_PRODUCERS_IN_PAGE:
-            self.forget_oldest(number, 1)
+            self._forget_oldest(number, 1)
         return bounds
 
-    def forget_oldest(self, number: int, count: int) -> None:
+    def shrink(self, number: int) -> None:
+        """Makes a page smaller. One producer's many gaps give way before any other producer does."""
+        page = self.pages[number]
+        if len(longest := max(page.values(), key=len)) > 2 * _FEW_RANGES:
+            self._forget_half(longest)
+        else:
+            self._forget_oldest(number, len(page) // 8 + 1)
+
+    def _forget_half(self, bounds: list[int]) -> None:
+        del bounds[: len(bounds) // 4 * 2]
+        self.forgotten += 1
+
+    def _forget_oldest(self, number: int, count: int) -> None:
         page = self.pages[number]
         for producer in list(islice(page, count)):
             del page[producer]
