@@ -4,7 +4,7 @@ import os
 import socket
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -18,10 +18,12 @@ DEFAULT_DIR = "rolloutwatch-logs"
 _DAY = 86_400
 _FEW_TRANSCRIPTS = 3
 
-_PLAIN = """ATTEMPT BROKERS CACHE_DIR CONFIG DATA_DIR DIR DISABLED ERROR_MESSAGES FILE_MODE GUARD_METRICS LOG_BYTES
-LOG_DAYS PUBLIC_URL REWARD_KEY ROWS RUN SASL_EXTENSIONS SASL_MECHANISM SASL_TOKEN_PROVIDER SECURITY_PROTOCOL SPOOL_BYTES
-TLS_CA_FILE TLS_CERT_FILE TLS_KEY_FILE TOPIC_PREFIX TRACEBACKS TRANSCRIPT_BYTES TRANSCRIPTS URL WEBHOOK_FORMAT
-WEBHOOK_STATE WORKER"""
+D = TypeVar("D")
+
+_PLAIN = """ATTEMPT BROKERS CACHE_DIR CONFIG DATA_DIR DIR DISABLED ERROR_MESSAGES FILE_MODE FREE_BYTES GUARD_METRICS
+LOG_BYTES LOG_DAYS PUBLIC_URL REWARD_KEY ROWS RUN SASL_EXTENSIONS SASL_MECHANISM SASL_TOKEN_PROVIDER SECURITY_PROTOCOL
+SPOOL_BYTES TLS_CA_FILE TLS_CERT_FILE TLS_KEY_FILE TOPIC_PREFIX TRACEBACKS TRANSCRIPT_BYTES TRANSCRIPTS URL
+WEBHOOK_FORMAT WEBHOOK_STATE WORKER"""
 _SECRET = "SASL_PASSWORD SASL_TOKEN SASL_USERNAME TLS_KEY_PASSWORD TOKEN WEBHOOK"
 VARIABLES = frozenset(
     [f"ROLLOUTWATCH_{name}" for name in _PLAIN.split()]
@@ -48,6 +50,8 @@ class Destination(msgspec.Struct, frozen=True):
     transcripts: int = 0
     """How many to keep of each kind in each step."""
     transcript_retention: Retention = Retention()
+    free_bytes: int | None = None
+    """What to leave free on the disk. None is a default that depends on its size."""
 
     def connection(self) -> Connection | None:
         return Connection(self.brokers, self.topic_prefix, os.environ) if self.brokers else None
@@ -84,6 +88,7 @@ class Settings(msgspec.Struct, frozen=True):
                 log_retention=Retention(_integer(given, "LOG_BYTES", 0), most_seconds),
                 transcripts=_transcripts(given.get("TRANSCRIPTS", "0")),
                 transcript_retention=Retention(_integer(given, "TRANSCRIPT_BYTES", 2**30), most_seconds),
+                free_bytes=_integer(given, "FREE_BYTES", None),
             ),
         )
 
@@ -96,7 +101,7 @@ def absolute(path: str | os.PathLike[str]) -> Path:
     return path
 
 
-def _integer(given: Mapping[str, str], name: str, default: int, base: int = 10) -> int:
+def _integer(given: Mapping[str, str], name: str, default: D, base: int = 10) -> int | D:
     try:
         return max(int(given[name], base), 0) if name in given else default
     except ValueError:

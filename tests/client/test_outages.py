@@ -9,7 +9,7 @@ import rolloutwatch as rw
 from rolloutwatch.client import intake
 from rolloutwatch.transport import local_log
 from tests.client.programs import ledger, run_trainer
-from tests.services.process import free_port
+from tests.services.process import free_port, wait_until
 from tests.support import read_paths
 
 NOISY_SAMPLES = """
@@ -66,6 +66,43 @@ def test_a_full_disk_costs_counted_samples_and_leaves_the_log_whole(tmp_path):
     counted, lost, _ = ledger(tmp_path)
     assert counted + lost["disk_error"] == 80_010
     assert not read_paths(tmp_path / "log").rejections()
+
+
+SMALL_DISK = """
+    import pathlib, shutil
+
+    def usage(_, total=8 * 2**20):
+        used = sum(path.stat().st_size for path in pathlib.Path(os.environ["ROLLOUTWATCH_DIR"]).rglob("*.*"))
+        return total, used, total - used
+
+    shutil.disk_usage = usage
+"""
+
+
+@pytest.mark.parametrize("has_brokers", [False, True], ids=["the log", "the spool"])
+def test_a_quarter_of_a_small_disk_stays_free_and_the_rest_is_counted(tmp_path, has_brokers):
+    source = """
+    emit_noise(110_000)
+    with rw.phase("checkpoint"):
+        rw.emit(step=-1)
+        rw.emit(messages=["x" * 2**20])
+    rw.finish(1)
+    """
+    brokers = {"BROKERS": f"127.0.0.1:{free_port()}"} if has_brokers else {}
+    run_trainer(tmp_path, NOISY_SAMPLES + SMALL_DISK + source, TRANSCRIPTS=1, **brokers)
+    counted, lost, rejected = ledger(tmp_path)
+    assert (counted + lost["disk_error"], rejected) == (110_001, 1)
+    assert 5 * 2**20 < sum(path.stat().st_size for path in (tmp_path / "log").rglob("*.*")) < 6 * 2**20 + 4096
+    assert has_brokers or read_paths(tmp_path / "log").view("default").state.finished
+
+
+def test_under_the_floor_a_reader_learns_of_losses_while_the_trainer_runs(log_dir, monkeypatch):
+    monkeypatch.setenv("ROLLOUTWATCH_FREE_BYTES", str(2**60))
+    rw.init("run", dir=log_dir)
+    for _ in range(100):
+        rw.emit()
+    wait_until(lambda: (view := read_paths(log_dir).view("run")) and view.state.lost == {"disk_error": 100}, 60, "it")
+    assert not rw.flush(30)
 
 
 def test_a_folder_that_cannot_be_written_is_named_and_training_goes_on(tmp_path):

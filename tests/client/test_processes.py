@@ -82,7 +82,9 @@ def test_a_signal_handler_may_emit_in_the_middle_of_an_emit(tmp_path):
 def test_what_the_exit_has_no_time_for_is_counted_as_lost_in_its_own_run(tmp_path, trouble):
     source = f"""
         import threading, time
+        from rolloutwatch.client import process
         from rolloutwatch_core.formats import batching
+        process._PACKING_AT_EXIT_SECONDS = 1
         go = threading.Event()
 
         def spin():
@@ -99,6 +101,37 @@ def test_what_the_exit_has_no_time_for_is_counted_as_lost_in_its_own_run(tmp_pat
     (counted, lost, _), (others_counted, others_lost, _) = ledger(tmp_path), ledger(tmp_path, "other")
     assert (counted + lost["queue_full"], others_counted + others_lost["queue_full"]) == (10_000, 30_000)
     assert f"{40_000 - counted - others_counted} samples were still queued at the exit" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        "add = batching.Batcher.add; batching.Batcher.add = lambda *entry: (time.sleep(0.0003), add(*entry))\n"
+        "        process.EXIT_SECONDS = 1",
+        "[threading.Thread(target=spin, daemon=True).start() for _ in range(48)]",
+    ],
+    ids=["a slow sender", "busy threads"],
+)
+def test_the_exit_waits_for_a_sender_that_is_still_packing(tmp_path, trouble):
+    source = f"""
+        import threading, time
+        from rolloutwatch.client import process
+        from rolloutwatch_core.formats import batching
+        go = threading.Event()
+
+        def spin():
+            go.wait()
+            while True:
+                pass
+
+        rw.emit()
+        {trouble}
+        go.set()
+        for number in range(4999):
+            rw.emit(step=1, group=number // 8, reward=number % 2)
+    """
+    run_trainer(tmp_path, source)
+    assert ledger(tmp_path) == (5000, {}, 0)
 
 
 def test_a_sample_from_a_finalizer_is_kept(tmp_path):

@@ -9,7 +9,7 @@ from msgspec import Meta
 from rolloutwatch_core.formats.compression import compress, decompress, zstd
 from rolloutwatch_core.schema import limits
 from rolloutwatch_core.schema.events import AnyEvent, Heartbeat, Signals
-from rolloutwatch_core.schema.sample import Count, Name, StepNumber
+from rolloutwatch_core.schema.sample import Count, Name, StepNumber, Time
 
 MAGIC = b"\xc1W"
 """0xC1 begins neither UTF-8 nor MessagePack, so a batch is never mistaken for JSON."""
@@ -71,6 +71,8 @@ class Added(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
     columns: dict[str, Column] = {}
     signals: list[Signals] = []
+    born: Time | None = None
+    """When the process that made the batch began."""
 
 
 class Batch(msgspec.Struct, array_like=True, gc=False):

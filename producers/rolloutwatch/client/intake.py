@@ -23,7 +23,7 @@ from rolloutwatch_core.schema.sample import FIELDS, Rejected, Sample, parse_samp
 CAPACITY_BYTES = 32 * 2**20
 _WAKE_BYTES = 2**20
 _ITEM_OVERHEAD = 48
-_OBJECT_BYTES = 400
+OBJECT_BYTES = 400
 _LARGEST_CAPTURE = 16_384
 
 
@@ -122,10 +122,17 @@ class Intake:
 
     def put(self, item: object, *, always: bool = False) -> bool:
         """Queue something that is not a sample. A full queue drops it, unless it must `always` get through."""
-        if fits := always or self.bytes_put - self._bytes_taken + _OBJECT_BYTES <= CAPACITY_BYTES:
-            self.bytes_put += _OBJECT_BYTES
+        if fits := always or self.bytes_put - self._bytes_taken + OBJECT_BYTES <= CAPACITY_BYTES:
+            self.bytes_put += OBJECT_BYTES
             self._items.append(item)
+            if not self._wake_at:
+                self._wake_at = CAPACITY_BYTES
+                self.wakeups.put(None)
         return fits
+
+    def wake_at_next(self) -> None:
+        """Asks for a wakeup at the next item, and not only when many have come."""
+        self._wake_at = 0
 
     def reject(self, run: str, error: Exception) -> None:
         reraise_interrupt(error)
@@ -134,7 +141,7 @@ class Intake:
 
     def take(self, most: int) -> list[object]:
         items = [self._items.popleft() for _ in range(min(most, len(self._items)))]
-        freed = sum([len(item) + _ITEM_OVERHEAD if type(item) is bytes else _OBJECT_BYTES for item in items])
+        freed = sum([len(item) + _ITEM_OVERHEAD if type(item) is bytes else OBJECT_BYTES for item in items])
         # An empty queue sets the sizes right, should an interrupt have come between counting an item and adding it.
         put = self.bytes_put
         self._bytes_taken = min(self._bytes_taken + freed, put) if self._items else put

@@ -1,9 +1,24 @@
 """One launch of a trainer. It begins when this process imports us, and again at each `init`."""
 
+import os
 import time
 from collections import deque
+from contextlib import suppress
+from pathlib import Path
 
 _MOST_STEPS = 4096
+
+
+def _process_start() -> float:
+    """Workers that are started together may import us far apart, so the kernel is asked where it can say."""
+    with suppress(OSError, ValueError, IndexError, AttributeError):
+        ticks = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[19])
+        return max(time.time() - max(time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK"), 0), 0)
+    return time.time()
+
+
+BORN = _process_start()
+"""A forked child keeps its parent's, since it belongs to the same launch."""
 
 
 class Launch:

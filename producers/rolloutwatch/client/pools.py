@@ -1,7 +1,7 @@
 """Keeps the samples of a `multiprocessing.Pool`, which ends its workers with SIGTERM as soon as its block is left.
 
-A worker flushes before it hands back a result. A SIGTERM handler would not do: it would take the place of the user's,
-and Python cannot run it while a worker is stuck in C code, which is when `terminate` is needed most.
+A worker flushes before it hands back a result. The flush on SIGTERM is not enough: a worker may have a handler of its
+own or be holding the GIL by then, and a short-lived one needs longer to reach Kafka than SIGTERM can be put off.
 """
 
 import sys
@@ -40,7 +40,7 @@ class _FlushingLock:
         if self._sender.intake.bytes_put != self._flushed:
             began = time.monotonic()
             patience = min(self._patience + _SHARE_OF_TIME * (began - self._since), _MOST_PATIENCE_SECONDS)
-            self._sender.flush(max(patience, _LEAST_PATIENCE_SECONDS), spool_too=True)
+            self._sender.flush(max(patience, _LEAST_PATIENCE_SECONDS))
             self._flushed, self._since = self._sender.intake.bytes_put, time.monotonic()
             self._patience = max(patience - (self._since - began), 0)
         self._lock.__enter__()

@@ -1,18 +1,25 @@
-"""This process's sender: made on first use, made again after a fork, and flushed at exit."""
+"""This process's sender: made on first use, made again after a fork, and flushed at exit and on SIGTERM."""
 
 import atexit
+import math
 import os
 import sys
 import threading
 import time
 
+from rolloutwatch.client.intake import OBJECT_BYTES
 from rolloutwatch.client.launch import Launch
 from rolloutwatch.client.pools import flush_before_results
 from rolloutwatch.client.sender import Relaunch, Sender
+from rolloutwatch.client.sigterm import SigtermDelay
 from rolloutwatch.notices import warn
 from rolloutwatch.settings import Settings
+from rolloutwatch_core.schema.interrupts import ignoring
 
 EXIT_SECONDS = 4.5
+_PACKING_AT_EXIT_SECONDS = 20.0
+_SIGTERM_SECONDS = 1.5
+_PACKING_AT_SIGTERM_SECONDS = 2.0
 _TURN_AT_EXIT_SECONDS = 0.001
 
 
@@ -27,6 +34,7 @@ class _Process:
         self._sender: Sender | None = None
         self._settings: Settings | None = None
         self._exit_deadline: float | None = None
+        self._sigterm: SigtermDelay | None = None
         self._lock = threading.RLock()
 
     @property
@@ -48,7 +56,11 @@ class _Process:
             return self.active
         with self._lock:
             if self._sender is None:
-                self._sender = Sender(self.settings, self.launch)
+                self._sender = Sender(self.settings, self.launch, self._keep_sigterm_delayed)
+                # A container's first process ignores SIGTERM unless it has a handler, so it must not get one.
+                if self._exit_deadline is None and os.getpid() != 1:
+                    with ignoring(OSError, AttributeError):
+                        self._sigterm = SigtermDelay(self._terminate)
                 flush_before_results(self._sender)
                 _flush_when_child_process_ends()
             if self._exit_deadline is None and self._sender.is_running:
@@ -72,23 +84,53 @@ class _Process:
 
     def exit(self) -> None:
         """However often this is called, the calls share one deadline."""
-        self.active = None
-        self._exit_deadline = self._exit_deadline or time.monotonic() + EXIT_SECONDS
-        timeout = max(self._exit_deadline - time.monotonic(), 0.05)
-        if self._sender is None:
-            return
+        self._wait_if_terminated()
+        if (sender := self._close(EXIT_SECONDS, _PACKING_AT_EXIT_SECONDS)) is not None:
+            self._flush_for_good(sender)
+        if self._sigterm is not None:
+            self._sigterm.uninstall()
+        self._wait_if_terminated()
+
+    def _terminate(self) -> None:
+        if (sender := self._close(_SIGTERM_SECONDS, _PACKING_AT_SIGTERM_SECONDS)) is not None:
+            # A thread that was in the middle of `emit` still adds its sample. Its next call waits for the end.
+            put = None
+            while put != (put := sender.intake.bytes_put) and self._flush_for_good(sender):
+                put += OBJECT_BYTES  # The flush's own request.
+
+    def _wait_if_terminated(self) -> None:
+        """The process would be dead by now, so its code must neither go on nor give it another exit status."""
+        while self._sigterm is not None and self._sigterm.has_fired:
+            time.sleep(1)
+
+    def _keep_sigterm_delayed(self) -> None:
+        if self._sigterm is not None:
+            self._sigterm.install()
+
+    def _close(self, seconds: float, seconds_to_pack: float) -> Sender | None:
+        self.active, now = None, time.monotonic()
+        self._exit_deadline = min(self._exit_deadline or math.inf, now + seconds)
+        if self._sender is not None:
+            self._sender.pack_until = min(self._sender.pack_until, now + seconds_to_pack)
+        return self._sender
+
+    def _flush_for_good(self, sender: Sender) -> bool:
         # After each system call the sender waits out every busy thread's turn, so the turns are made short meanwhile.
         turn = sys.getswitchinterval()
         sys.setswitchinterval(min(turn, _TURN_AT_EXIT_SECONDS))
         try:
-            if self._sender.flush(timeout, final=True) is None:
-                warn("unsent at exit", "the exit could wait no longer, so the last samples may be lost without a count")
+            flushed = sender.flush(max((self._exit_deadline or 0) - time.monotonic(), 0.05), final=True)
         finally:
             sys.setswitchinterval(turn)
+        if flushed is None:
+            warn("unsent at exit", "the exit could wait no longer, so the last samples may be lost without a count")
+        return flushed is not None
 
     def forget_parent(self) -> None:
         """What was queued before a fork is the parent's to send."""
-        self.active = self._sender = self._settings = self._exit_deadline = None
+        if self._sigterm is not None:
+            self._sigterm.leave_to_parent()
+        self.active = self._sender = self._settings = self._exit_deadline = self._sigterm = None
         self.launch, self.unqueued, self._losses_told = Launch(self.launch.began), 0, 0
         self._lock = threading.RLock()
 

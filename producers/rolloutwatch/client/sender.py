@@ -5,13 +5,16 @@ import sys
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from rolloutwatch.client.in_flight import InFlight
 from rolloutwatch.client.intake import Intake, Refusal, count_by_run
-from rolloutwatch.client.launch import Launch
+from rolloutwatch.client.launch import BORN, Launch
 from rolloutwatch.client.transcripts import Transcribed, Writer, waiting_size
 from rolloutwatch.notices import never_raising, swallow, warn
 from rolloutwatch.settings import Settings
@@ -24,19 +27,20 @@ from rolloutwatch_core.schema.events import Finish, Phase, Signals, Start
 from rolloutwatch_core.schema.interrupts import ignoring
 from rolloutwatch_core.schema.sample import DEFAULT_SPLIT
 
-_LINGER_SECONDS = 0.5
+_LINGER_SECONDS = 0.025
+"""About half of what SIGKILL can take. While samples come the sender looks so often, which costs the caller nothing."""
+_DOZE_AFTER_SECONDS = 1.0
+_CHORES_SECONDS = 0.5
+_COUNTS_SECONDS = 5.0
 _HEARTBEAT_SECONDS = 5.0
 _ITEMS_AT_ONCE = 64
 _TIME_TO_SPILL = 0.5
-_TIME_TO_COUNT = 1.5
-"""The end of the exit's time, which is kept for counting what is still queued, and writing that count."""
 
 
 class Flush:
     """A request that waits its turn in the queue. `final` is the exit's, after which nothing can be tried again."""
 
-    def __init__(self, timeout: float, spool_too: bool, final: bool) -> None:
-        self.spool_too = spool_too
+    def __init__(self, timeout: float, final: bool) -> None:
         self.final = final
         self.spill_at = time.monotonic() + max(timeout - _TIME_TO_SPILL, timeout / 2)
         self.awaited: list[tuple[Outbox, int]] = []
@@ -51,7 +55,7 @@ class Relaunch(NamedTuple):
 
 
 class Sender:
-    def __init__(self, settings: Settings, launch: Launch) -> None:
+    def __init__(self, settings: Settings, launch: Launch, chores: Callable[[], None]) -> None:
         self.intake = Intake(settings)
         self.in_flight = InFlight()
         self.lost = 0
@@ -59,48 +63,69 @@ class Sender:
         self._outboxes: list[Outbox] = []
         self._starts: Counter[tuple[str | None, str | None, str, int, str | None]] = Counter()
         self._flushes: list[Flush] = []
-        self._next_heartbeat = 0.0
-        self._pack_until = float("inf")
+        self._counts = Batcher()
+        """What must get through although samples cannot: how many were lost, and the phases and the end of a run."""
+        self._chores = chores
+        self._next_heartbeat = self._next_counts = self._packed_at = 0.0
+        self.pack_until = float("inf")
+        """Samples that are still queued at this monotonic time are only counted."""
         self._is_idle = False
         self._open_destination(time.time())
         self.is_running = start_thread("sender", self._run)
 
-    def flush(self, timeout: float, *, spool_too: bool = False, final: bool = False) -> bool | None:
+    def flush(self, timeout: float, *, final: bool = False) -> bool | None:
         """Whether all that was queued has left memory, or None if the sender has not come to it in time.
 
-        With `spool_too` it also waits for Kafka to take the spool, unless Kafka is down.
+        It waits for Kafka to take the spool too, unless Kafka is down. A `final` flush waits on for as long as
+        the sender is packing, which is slow beside many busy threads.
         """
         # In the interpreter's last moments threads are frozen, and only an idle one is sure to hold no lock.
         by_hand = not self.is_running or (sys.is_finalizing() and self._is_idle and not self._has_courier())
-        request = Flush(0 if by_hand else timeout, spool_too or final, final)
-        if final:
-            self._pack_until = time.monotonic() + timeout - _TIME_TO_COUNT
+        request = Flush(0 if by_hand else timeout, final)
         self.intake.put(request, always=True)
         self.intake.wakeups.put(None)
         if by_hand:
             self._work()
-        with ignoring(Empty):
-            return request.answer.get(timeout=min(timeout, threading.TIMEOUT_MAX / 2))
+        wait = min(timeout, threading.TIMEOUT_MAX / 2)
+        while wait >= 0:
+            with ignoring(Empty):
+                return request.answer.get(timeout=wait)
+            wait = min(self._packed_at, self.pack_until) + timeout - time.monotonic() if final else -1
         return None
 
     def _has_courier(self) -> bool:
         return any(outbox.spool is not None for outbox in self._outboxes)
 
     def _run(self) -> None:
+        next_round = next_chores = 0.0
         while True:
-            due = min([request.spill_at - time.monotonic() for request in self._flushes] + [_LINGER_SECONDS])
+            is_dozing = time.monotonic() - self._packed_at > _DOZE_AFTER_SECONDS
+            if is_dozing:
+                self.intake.wake_at_next()
+            due = next_chores if is_dozing and not self.intake else next_round
+            due = min([due, *[request.spill_at for request in self._flushes]])
             self._is_idle = True
             with suppress(Empty):
-                self.intake.wakeups.get(timeout=max(due, 0.01))
+                self.intake.wakeups.get(timeout=max(due - time.monotonic(), 0))
             self._is_idle = False
+            now = time.monotonic()
+            next_round = now + _LINGER_SECONDS
             with never_raising("the sender"):
-                self._work()
+                if now >= next_chores:
+                    next_chores = now + _CHORES_SECONDS
+                    self._chores()
+                    self._work()
+                elif self.intake or self._flushes:
+                    self._work()
+                else:
+                    self._outboxes[-1].dispatch()
 
     def _work(self) -> None:
         for _ in range(0, len(self.intake), _ITEMS_AT_ONCE):
-            if len(self.intake) > _ITEMS_AT_ONCE and time.monotonic() > self._pack_until:
+            if len(self.intake) > _ITEMS_AT_ONCE and time.monotonic() > self.pack_until:
                 self._abandon_queue()
                 break
+            self._packed_at = time.monotonic()
             for item in self.intake.take(_ITEMS_AT_ONCE):
                 try:
                     if type(item) is bytes:
@@ -166,8 +191,8 @@ class Sender:
             self._batcher.count_rejected(item.run)
             warn("rejected", f"a sample was not counted. {item.reason}")
         elif isinstance(item, Flush):
-            self._seal(always=item.final)
-            item.awaited = [(outbox, outbox.serial) for outbox in self._outboxes]
+            self._seal(always=item.final, with_counts=True)
+            item.awaited = [(outbox, outbox.hurry()) for outbox in self._outboxes]
             self._flushes.append(item)
         elif isinstance(item, Relaunch):
             previous, (self._settings, self._launch) = self._settings, item
@@ -178,7 +203,7 @@ class Sender:
 
     def _open_destination(self, since: float) -> None:
         destination, producer = self._settings.destination, os.urandom(8).hex()
-        self._batcher = Batcher(producer, error_messages=destination.error_messages)
+        self._batcher = Batcher(error_messages=destination.error_messages)
         self._transcripts = Writer(destination) if destination.transcripts else None
         outbox = Outbox(destination, producer, self._wake_for_flush, since)
         self._outboxes.append(outbox)
@@ -195,7 +220,7 @@ class Sender:
             for heartbeat in self.in_flight.heartbeats(self._settings.worker):
                 self._batcher.add(heartbeat, self._settings.run)
 
-    def _seal(self, *, always: bool = False) -> None:
+    def _seal(self, *, always: bool = False, with_counts: bool = False) -> None:
         for (run, attempt, split, step, source), count in self._starts.items():
             start = Start(run=run, attempt=attempt, split=split, step=step, source=source, count=count)
             self._batcher.add(start, self._settings.run)
@@ -203,28 +228,35 @@ class Sender:
         for run, count in self.intake.take_overflow().items():
             self._lose(run, "queue_full", count)
         self._send(self._batcher.take_all(), always=always)
+        # Counts are written even under the floor of free space, so they are rare.
+        is_due = (with_counts or time.monotonic() >= self._next_counts) and not self._outboxes[-1].is_full
+        if (always or is_due) and (counts := self._counts.take_all()):
+            self._next_counts = time.monotonic() + _COUNTS_SECONDS
+            self._send(counts, always=True)
 
     def _send(self, batches: list[Batch], *, always: bool = False) -> None:
         for batch in batches:
+            batch.added = replace(batch.added, born=BORN)
             if (reason := self._outboxes[-1].put(batch, always=always)) is not None:
-                # Its counts go with the next batch, so that the ledger stays whole.
                 self._lose(batch.run, reason, len(batch.ids))
-                self._batcher.count_rejected(batch.run, batch.rejected)
-                for earlier, count in batch.lost.items():
-                    self._batcher.count_lost(batch.run, earlier, count)
+                if batch.rejected:
+                    self._counts.count_rejected(batch.run, batch.rejected)
+                for event in batch.events:
+                    if isinstance(event, Phase | Finish):
+                        self._counts.add(event, batch.run)
         for outbox in self._outboxes:
             outbox.dispatch()
 
     def _lose(self, run: str, reason: LossReason, samples: int) -> None:
         if samples:
-            self._batcher.count_lost(run, reason, samples)
+            self._counts.count_lost(run, reason, samples)
             self.lost += samples
             warn("lost", f"samples are being lost ({reason}): {self.lost} so far. Training is not affected")
 
     def _settle_flushes(self) -> None:
         for request in list(self._flushes):
             overdue = time.monotonic() >= request.spill_at
-            if overdue or not any(outbox.expects(serial, request.spool_too) for outbox, serial in request.awaited):
+            if overdue or not any(outbox.expects(serial) for outbox, serial in request.awaited):
                 self._flushes.remove(request)
                 self._complete(request)
 

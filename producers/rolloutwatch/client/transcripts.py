@@ -11,6 +11,7 @@ import msgspec
 
 from rolloutwatch.notices import describe, warn
 from rolloutwatch.settings import Destination
+from rolloutwatch.transport.free_space import FreeSpace
 from rolloutwatch.transport.local_log import open_private
 from rolloutwatch.transport.rolling import RollingFiles
 from rolloutwatch_core.schema.interrupts import reraise_interrupt
@@ -102,6 +103,7 @@ class Writer:
         self._files = RollingFiles(
             destination.directory / FOLDER, os.urandom(8).hex(), SUFFIX, destination.transcript_retention
         )
+        self._free = FreeSpace(self._files.directory, destination.free_bytes)
         self._path: Path | None = None
         self._lines = 0
 
@@ -118,6 +120,7 @@ class Writer:
             }
         )
         try:
+            self._free.take(len(line) + 1)
             if (path := self._files.path_for(len(line) + 1)) != self._path:
                 self._path, self._lines = path, 0
             with open_private(path, self._mode) as file:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 _CONNECT_SECONDS = 3
 _LONGEST_PAUSE = 5.0
+_REST_SECONDS = 0.25
+"""A request takes milliseconds of the trainer's GIL. Between requests, batches wait in the spool, which takes less."""
 
 # A child forked in the middle of the import would wait for ever on a module lock whose owner did not come along.
 _importing = threading.Lock()
@@ -43,6 +45,8 @@ class Courier:
         self._connection = connection
         self._outbox = outbox
         self._spool = spool
+        self._delivered: set[bytes] = set()
+        """The last records that went from memory. They were spooled too if Kafka was slow to answer."""
 
     def run(self) -> None:
         pause = 0.25
@@ -67,15 +71,20 @@ class Courier:
         while not self._outbox.is_spent():
             self._outbox.has_work.clear()
             if (path := self._spool.seal_oldest()) is not None:
-                link.send(_spooled(path), partitions)
+                records = [pair for pair in _spooled(path) if pair[1] not in self._delivered]
+                link.send(records, partitions)
                 self._spool.remove(path)
             elif parcels := self._outbox.take():
-                link.send([(parcel.run, parcel.record) for parcel in parcels.values()], partitions)
+                records = [(parcel.run, parcel.record) for parcel in parcels.values()]
+                link.send(records, partitions)
                 self._outbox.confirm(list(parcels))
+                self._delivered = {parcel.record for parcel in parcels.values()}
             else:
                 self._outbox.has_work.wait(60)
                 continue
             self._outbox.on_progress()
+            if records:
+                self._outbox.rest(_REST_SECONDS)
 
 
 def _spooled(path: Path) -> list[tuple[str, bytes]]:

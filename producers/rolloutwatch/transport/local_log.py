@@ -20,6 +20,7 @@ _MARK = b"\xc1FRM"
 _FRAME = struct.Struct("<4sII")
 _LARGEST_RECORD = limits.MAX_BATCH_BYTES + 4
 _SEARCH_BYTES = 2**20
+_APPENDING = os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)
 
 
 def framed_size(record: bytes) -> int:
@@ -32,16 +33,23 @@ def append(path: Path, records: Iterable[bytes], mode: int) -> None:
     The file is closed each time, because that is what makes the records visible on a network file system.
     """
     data = b"".join(_FRAME.pack(_MARK, len(record), zlib.crc32(record)) + record for record in records)
-    with open_private(path, mode) as file:
-        size = file.tell()
+    try:  # In few system calls, since after each one a busy trainer keeps the GIL for its whole turn.
+        descriptor = os.open(path, _APPENDING)
+    except FileNotFoundError:
+        open_private(path, mode).close()
+        descriptor = os.open(path, _APPENDING)
+    try:
+        size = os.lseek(descriptor, 0, os.SEEK_END)
         try:
             remaining = memoryview(data if size else HEADER + data)
             while remaining:
-                remaining = remaining[file.write(remaining) :]
+                remaining = remaining[os.write(descriptor, remaining) :]
         except OSError:
             with suppress(OSError):
-                file.truncate(size)
+                os.ftruncate(descriptor, size)
             raise
+    finally:
+        os.close(descriptor)
 
 
 def open_private(path: Path, mode: int) -> BinaryIO:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rolloutwatch.settings import Destination
 from rolloutwatch.transport import local_log
+from rolloutwatch.transport.free_space import FreeSpace
 
 _FILE_BYTES = 2**20
 _RESERVE_BYTES = 4096
@@ -48,14 +49,21 @@ class Spool:
         self._destination = destination
         self._producer = producer
         self._pin = PartitionPin(self.directory, producer)
+        self._free = FreeSpace(self.directory, destination.free_bytes)
         self._partitions: int | None = None
         self._sizes: dict[Path, int] = {}
+        self._first_serials: dict[Path, int] = {}
         self._current: Path | None = None
         self._files_made = 0
         self._lock = threading.Lock()
 
-    def __bool__(self) -> bool:
-        return bool(self._sizes)
+    def __len__(self) -> int:
+        """In files."""
+        return len(self._sizes)
+
+    def holds(self, up_to: int) -> bool:
+        """Whether it has any of the batches up to that number."""
+        return min(self._first_serials.copy().values(), default=up_to + 1) <= up_to
 
     def pin(self, partitions: int) -> int:
         """The partition count to send with: the first that this producer saw, unless the topic is now smaller."""
@@ -64,7 +72,7 @@ class Spool:
             self._write_pin()
             return self._partitions
 
-    def append(self, record: bytes, *, last_words: bool = False) -> None:
+    def append(self, record: bytes, serial: int, *, last_words: bool = False) -> None:
         """Raises OSError, which is `SpoolFull` at the size limit."""
         with self._lock:
             path = self._current
@@ -76,10 +84,13 @@ class Spool:
                 > self._destination.spool_bytes
             ):
                 raise SpoolFull(f"the spool has reached its {self._destination.spool_bytes} bytes")
+            if not last_words:
+                self._free.take(size)
             local_log.append(path, [record], self._destination.file_mode)
             is_new, self._current = path not in self._sizes, path
             self._sizes[path] = self._sizes.get(path, 0) + size
             if is_new:
+                self._first_serials[path] = serial
                 self._files_made += 1
                 self._write_pin()
 
@@ -93,7 +104,7 @@ class Spool:
 
     def remove(self, path: Path) -> None:
         with self._lock:
-            del self._sizes[path]
+            del self._sizes[path], self._first_serials[path]
             with suppress(OSError):
                 path.unlink()
             if not self._sizes:
