@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile
 # Tests start hundreds of processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test test-slow test-long test-frameworks test-frameworks-ci chaos bench bench-incidents bench-learners bench-real-model generate dashboards lint lock
+.PHONY: setup demo test test-slow test-long test-frameworks test-rest chaos bench bench-incidents bench-learners bench-real-model generate dashboards lint lock
 
 setup: .venv/.installed
 
@@ -26,15 +26,15 @@ test-slow: setup
 	$(PYTEST) -m "slow and not frameworks"
 
 test-long: setup
-	$(BIN)/pytest -m long
+	$(PYTEST) -m long
 
 # Each framework is installed on first use, into a cached venv of its own.
 test-frameworks: setup
-	$(BIN)/pytest -m frameworks
+	$(PYTEST) -m frameworks
 
-# Those that need no torch.
-test-frameworks-ci: setup
-	$(PYTEST) -m frameworks $(addprefix tests/frameworks/test_,agent_lightning.py art.py verifiers.py)
+# The three above in one session, so that no process stands idle between them.
+test-rest: setup
+	$(PYTEST) -m "slow or long or frameworks" --durations 15
 
 chaos: setup
 	$(BIN)/python -m tests.chaos

@@ -3,7 +3,8 @@
 #   The page  http://127.0.0.1:9847     Prometheus    http://127.0.0.1:9090
 #   Grafana   http://127.0.0.1:3000     Alertmanager  http://127.0.0.1:9093
 #
-# Your own runs on this machine join in with ROLLOUTWATCH_BROKERS=127.0.0.1:9092. Nothing here asks for a password.
+# Your own runs on this machine join in with ROLLOUTWATCH_BROKERS=127.0.0.1:9092.
+# The page asks for a password, with any user name. `docker compose --file deploy/compose.yaml logs token` shows it.
 name: rolloutwatch
 
 x-rolloutwatch: &rolloutwatch
@@ -62,12 +63,31 @@ services:
       <<: *patience
       test: [CMD, python, -c, "from urllib.request import urlopen; urlopen('http://127.0.0.1:9848/readyz')"]
 
+  # Makes the token at the first start, for the exporter and for Prometheus, which runs as another user.
+  token:
+    <<: *rolloutwatch
+    entrypoint: [python, -c]
+    command:
+      - |
+        import pathlib, secrets
+        file = pathlib.Path("/var/lib/rolloutwatch/token")
+        if not (file.exists() and file.read_text()):
+            file.write_text(secrets.token_urlsafe(24))
+            file.chmod(0o644)
+        print("The page's password is", file.read_text())
+    volumes: ["token:/var/lib/rolloutwatch"]
+    restart: "no"
+
   exporter:
     <<: *rolloutwatch
     command: [serve, --host=0.0.0.0, --port=9847, --data-dir=/var/lib/rolloutwatch/store]
-    volumes: ["store:/var/lib/rolloutwatch"]
+    environment:
+      ROLLOUTWATCH_BROKERS: kafka:19092
+      ROLLOUTWATCH_TOKEN_FILE: /etc/rolloutwatch-secrets/token
+    volumes: ["store:/var/lib/rolloutwatch", "token:/etc/rolloutwatch-secrets:ro"]
     ports: ["127.0.0.1:9847:9847"]
     depends_on:
+      token: {condition: service_completed_successfully}
       stream: {condition: service_healthy}
     healthcheck:
       <<: *patience
@@ -92,6 +112,9 @@ services:
       - ./prometheus/prometheus.yaml:/etc/prometheus/prometheus.yaml:ro
       - ../helm/rolloutwatch/files/rules.yaml:/etc/prometheus/rules.yaml:ro
       - prometheus:/prometheus
+      - token:/etc/rolloutwatch-secrets:ro
+    depends_on:
+      token: {condition: service_completed_successfully}
     restart: unless-stopped
 
   alertmanager:
@@ -128,3 +151,4 @@ volumes:
   kafka:
   prometheus:
   store:
+  token:

@@ -107,7 +107,7 @@ def values_schema() -> Schema:
         config=config_schema(),
         # It is pasted into JSON, YAML and Prometheus templates, so it holds nothing that they would interpret.
         publicUrl=matching(r"(https?://[\w.:/%~-]+)?"),
-        token=section(secret=TEXT, key=TEXT, guardMetrics=SWITCH),
+        token=section(secret=TEXT, key=TEXT, guardMetrics=SWITCH, disabled=SWITCH),
         webhook=section(secret=TEXT, key=TEXT),
         stream=workload(),
         exporter=workload(),

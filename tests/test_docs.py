@@ -11,7 +11,7 @@ from rolloutwatch_core.schema.events import parse_entry
 from rolloutwatch_core.schema.sample import KEYS
 from tests.support import ROOT, read_paths, run_program
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):

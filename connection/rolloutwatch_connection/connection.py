@@ -38,7 +38,7 @@ class Connection:
         self.brokers = brokers
         self.prefix = prefix or DEFAULT_PREFIX
         self.samples, self.state, self.steps = (f"{self.prefix}.{name}" for name in ("samples", "state", "steps"))
-        self.rollouts = f"{self.prefix}.rollouts"
+        self.rollouts, self.marks = f"{self.prefix}.rollouts", f"{self.prefix}.marks"
         self._environ = {name: value for name, value in environ.items() if name.startswith("ROLLOUTWATCH_")}
 
     def client_options(self) -> dict[str, Any]:
@@ -138,6 +138,10 @@ class Connection:
     def rows_settings(self, retention_days: int = DEFAULT_RETENTION_DAYS) -> dict[str, str]:
         """Of the rollouts topic."""
         return {"retention.ms": str(retention_days * 86_400_000), "max.message.bytes": str(2 * limits.MAX_BATCH_BYTES)}
+
+    def marks_settings(self) -> dict[str, str]:
+        """Of the marks topic. Its active segment is never compacted, and every exporter reads it at its start."""
+        return {"cleanup.policy": "compact", "segment.ms": "600000", "min.cleanable.dirty.ratio": "0.2"}
 
     def _get(self, name: str) -> str | None:
         return self._environ.get(f"ROLLOUTWATCH_{name}") or None

@@ -12,6 +12,10 @@ inhibit_rules:
   - source_matchers: [severity="critical"]
     target_matchers: [severity="warning"]
     equal: [alertname, job, namespace, run, split, source]
+  # RolloutWarning repeats warnings that a broader rule than the one above would silence, so here it is not needed.
+  - source_matchers: [alertname!="RolloutWarning", check!=""]
+    target_matchers: [alertname="RolloutWarning"]
+    equal: [job, namespace, run, split, source, check]
 
 receivers:
   - name: webhook

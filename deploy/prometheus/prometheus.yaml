@@ -7,6 +7,8 @@ rule_files: [rules.yaml]
 
 scrape_configs:
   - job_name: rolloutwatch
+    authorization:
+      credentials_file: /etc/rolloutwatch-secrets/token
     static_configs:
       - targets: ["exporter:9847"]
 

@@ -459,6 +459,81 @@ tests:
               runbook_url: http://127.0.0.1:9847/runbook#rolloutwatchexporterabsent
       - {alertname: RolloutwatchExporterAbsent, eval_time: 10m, exp_alerts: []}
 
+  - name: an absent exporter alerts in the namespace that it had
+    interval: 1m
+    input_series:
+      - series: 'rolloutwatch_ready{job="any",namespace="rl",instance="a"}'
+        values: 1 1 stale
+    promql_expr_test:
+      - expr: count by (alertname, namespace) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: [{labels: '{alertname="RolloutwatchExporterAbsent",namespace="rl"}', value: 1}]
+
+  - name: posts wait for the webhook
+    interval: 1m
+    input_series:
+      - series: 'rolloutwatch_webhook_undelivered{instance="a"}'
+        values: 0 2x4 0
+      - series: 'rolloutwatch_webhook_undelivered{instance="b"}'
+        values: 0x6
+      - series: 'rolloutwatch_webhook_oldest_undelivered_timestamp_seconds{instance="a"}'
+        values: _ 60x4 stale
+    alert_rule_test:
+      - {alertname: RolloutwatchWebhookUndelivered, eval_time: 3m, exp_alerts: []}
+      - alertname: RolloutwatchWebhookUndelivered
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Posts are not reaching the webhook
+              description: "2 post(s) wait for the webhook's receiver, the oldest for over 2 minutes."
+              runbook_url: http://127.0.0.1:9847/runbook#rolloutwatchwebhookundelivered
+      - {alertname: RolloutwatchWebhookUndelivered, eval_time: 6m, exp_alerts: []}
+
+  - name: the webhook has no memory, which is no news while Kafka is away
+    interval: 1m
+    input_series:
+      - series: 'rolloutwatch_webhook_memory_up{instance="a"}'
+        values: 0x15
+      - series: 'rolloutwatch_feed_up{instance="a"}'
+        values: 0x7 1x7
+    alert_rule_test:
+      - {alertname: RolloutwatchWebhookMemoryDown, eval_time: 7m, exp_alerts: []}
+      - alertname: RolloutwatchWebhookMemoryDown
+        eval_time: 14m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: An exporter cannot keep or share what it has posted
+              description: >-
+                Exporter a has been without the webhook's file or topic for 5 minutes.
+                It still posts, but a restart or another replica may repeat pages.
+              runbook_url: http://127.0.0.1:9847/runbook#rolloutwatchwebhookmemorydown
+
+  - name: a warning is repeated while its check is critical in another run, and not when it turns critical itself
+    interval: 1m
+    input_series:
+      - series: 'rolloutwatch_incident{run="a",check="truncation",severity="warning",incident="i"}'
+        values: 1 1 stale
+      - series: 'rolloutwatch_incident{run="a",check="truncation",severity="critical",incident="i"}'
+        values: _ _ 1 1 stale
+      - series: 'rolloutwatch_incident{run="b",check="truncation",severity="warning",incident="j"}'
+        values: _ _ _ 1 1
+      - series: 'rolloutwatch_incident{run="c",check="turn_limit",severity="warning",incident="k"}'
+        values: 1x4
+    alert_rule_test:
+      - {alertname: RolloutWarning, eval_time: 2m, exp_alerts: []}
+      - alertname: RolloutWarning
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {run: b, check: truncation, severity: warning}
+            exp_annotations:
+              summary: A check warns here while it is critical elsewhere
+              description: 'Run b: truncation.'
+              page_url: http://127.0.0.1:9847/#run=b
+              runbook_url: http://127.0.0.1:9847/runbook#rolloutwarning
+      - {alertname: RolloutWarning, eval_time: 4m, exp_alerts: []}
+
   - name: every replica is cut off from Kafka, which is the only page
     interval: 1m
     input_series:

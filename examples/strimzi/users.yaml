@@ -12,7 +12,7 @@ spec:
   authorization:
     type: simple
     acls:
-      # All four topics: samples, state, steps and rollouts.
+      # All five topics: samples, state, steps, rollouts and marks.
       - resource: {type: topic, name: rolloutwatch., patternType: prefix}
         operations: [Read, Write, Describe, DescribeConfigs, Create, Alter]  # Alter adds partitions.
       - resource: {type: group, name: rolloutwatch, patternType: literal}

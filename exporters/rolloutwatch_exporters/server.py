@@ -1,20 +1,22 @@
 """The HTTP server: `/metrics`, the probes, the API and the page."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 
 from aiohttp import web
 
 from rolloutwatch_core.query.monitor import Monitor
 from rolloutwatch_exporters.http import api
+from rolloutwatch_exporters.http.access import Access
 from rolloutwatch_exporters.http.connections import Connections
-from rolloutwatch_exporters.http.routing import MONITOR, OPEN_PATHS, PROBES, token_guard
+from rolloutwatch_exporters.http.routing import MONITOR
 from rolloutwatch_exporters.http.rows import add_rows
 from rolloutwatch_exporters.http.runbook import serve_runbook
 from rolloutwatch_exporters.http.scraping import Scraping
 from rolloutwatch_exporters.page.routes import add_page
 from rolloutwatch_exporters.prometheus.collector import MonitorCollector
+from rolloutwatch_exporters.prometheus.values import Series
 from rolloutwatch_store import Store
 from rolloutwatch_store.rows import Explorer, Transcripts
 
@@ -24,17 +26,14 @@ _DEAD_FEED = "the feed has died, or is stuck: nothing new is being counted"
 
 def build_app(
     monitor: Monitor,
-    token: str | None = None,
+    access: Access | None = None,
     is_fed: Callable[[], bool] = lambda: True,
     *,
-    guard_metrics: bool = False,
     transcripts: Transcripts | None = None,
-    any_host: bool = False,
+    more_series: Callable[[], Iterable[Series]] = tuple,
 ) -> web.Application:
-    """`is_fed` tells whether the feed is at work. With `guard_metrics`, the token guards `/metrics` too.
-
-    Without `any_host`, transcripts go only to requests that name a loopback host.
-    """
+    """`is_fed` tells whether the feed is at work. `more_series` are added to each scrape."""
+    access = access or Access()
     collector, connections = MonitorCollector(monitor), Connections()
 
     def feed_problem() -> str | None:
@@ -45,7 +44,7 @@ def build_app(
         return problem
 
     def scrape() -> bytes:
-        return collector.scrape(is_fed=feed_problem() is None)
+        return collector.scrape(feed_problem() is None, more_series())
 
     async def live(_: web.Request) -> web.Response:
         return _probe(feed_problem())
@@ -56,17 +55,15 @@ def build_app(
             feed_problem() or (None if monitor.status.ready else monitor.status.problem or "still catching up")
         )
 
-    app = web.Application(middlewares=[connections.tracking])
-    if token:
-        app.middlewares.append(token_guard(token, PROBES if guard_metrics else OPEN_PATHS))
+    app = web.Application(middlewares=[connections.tracking, access.guard])
     app[MONITOR], app[_CONNECTIONS] = monitor, connections
-    app.add_routes([web.get("/metrics", Scraping(scrape).answer), web.get("/healthz", live), web.get("/readyz", ready)])
-    app.add_routes([*api.ROUTES, web.get("/runbook", serve_runbook)])
-    add_rows(
-        app,
-        Explorer(monitor.rows if isinstance(monitor, Store) else None, monitor, transcripts),
-        any_host=any_host or transcripts is None,
-    )
+    metrics = Scraping(scrape).answer
+    app.add_routes([web.get("/metrics", metrics), web.get("/metrics/{scrape_key:[0-9a-f]+}", metrics)])
+    app.add_routes([web.get("/healthz", live), web.get("/readyz", ready), web.get("/runbook", serve_runbook)])
+    app.add_routes(api.ROUTES)
+    rows = monitor.rows if isinstance(monitor, Store) else None
+    with_text, without_text = Explorer(rows, monitor, transcripts), Explorer(rows, monitor)
+    add_rows(app, lambda request: with_text if access.shows_transcripts_to(request) else without_text)
     add_page(app)
     app.on_response_prepare.append(_add_safety_headers)
     return app

@@ -53,14 +53,14 @@ config: {}
 # Default: the Ingress, or else http://127.0.0.1:9847, which is where `kubectl port-forward` puts it.
 publicUrl: ""
 
-# With a token, the page and the API ask for it. The probes never do.
+# The page, the API and /metrics ask for a token. The probes never do.
 token:
-  secret: ""
+  secret: ""  # Default: the chart makes one, and keeps it through upgrades.
   key: token
-  guardMetrics: false  # /metrics asks for it too, and the ServiceMonitor sends it.
+  guardMetrics: true  # Prometheus is given what it needs. With false, /metrics is open to whoever reaches the pods.
+  disabled: false  # Serve with no token, as behind a proxy of your own.
 
-# For a cluster with no Prometheus: the exporter posts findings to the URL in this Secret. See docs/webhooks.md.
-# Every replica would post, so it needs exporter.replicas=1.
+# For a cluster with no Prometheus: the exporters post incidents to the URL in this Secret. See docs/webhooks.md.
 webhook:
   secret: ""
   key: url
@@ -96,7 +96,7 @@ exporter:
   priorityClassName: ""
   topologySpreadConstraints: []
 
-# Each exporter's folder of summaries, findings and rows. It is a cache: an exporter that lacks it reads Kafka again.
+# Each exporter's folder of summaries, findings and rows. An exporter that lacks it reads again what Kafka still has.
 store:
   size: 20Gi  # Leave room beside config.rows.max_bytes, which is 4 GiB by default.
   # By default the folder is an emptyDir on the node's disk, which lasts as long as its pod.

@@ -55,7 +55,6 @@ class Node(ExitStack):
 class LocalPod:
     def __init__(self, manifest, directory, private_ports):
         self.manifest, self.directory, self.process = manifest, directory, None
-        self.headers = {}
         [self._container] = manifest["spec"]["containers"]
         self._named_ports = {port.get("name"): port["containerPort"] for port in self._container.get("ports", [])}
         self._ports = {number: free_port() for number in (*self._named_ports.values(), *private_ports)}
@@ -110,7 +109,8 @@ class LocalPod:
         return f"http://{self.address_of('http')}"
 
     def scrape(self):
-        return Scrape(get(f"{self.url}/metrics", self.headers).decode())
+        """As a Prometheus does that goes by the pod's annotations."""
+        return Scrape(get(self.url + self.manifest["metadata"]["annotations"]["prometheus.io/path"]).decode())
 
     def counted(self):
         return self.scrape().sum("samples_total")

@@ -2,14 +2,16 @@
 
 import copy
 import json
+import shlex
 
 import pytest
 
+from rolloutwatch_exporters.http.access import scrape_key
 from tests.deploy.chart import BROKER, EXAMPLES, Release, documents, install_kinds, pods_of, values
 
 pytestmark = pytest.mark.slow
 
-KINDS = "deployments,statefulsets,services,configmaps,poddisruptionbudgets,ingresses,networkpolicies"
+KINDS = "deployments,statefulsets,services,configmaps,secrets,poddisruptionbudgets,ingresses,networkpolicies"
 OPERATOR_KINDS = "servicemonitors,prometheusrules"
 VALUE_SETS = {
     "minimal": BROKER,
@@ -30,7 +32,8 @@ def test_a_release_installs_upgrades_rolls_back_and_uninstalls(cluster_with_oper
     release, kinds = Release(cluster_with_operators), f"{KINDS},{OPERATOR_KINDS}"
 
     def specs():
-        return {key: item.get("spec") or item["data"] for key, item in release.stored(kinds).items()}
+        stored = release.stored(kinds).items()
+        return {key: item.get("spec") or item["data"] for key, item in stored if not key[1].startswith("sh.helm")}
 
     release.install(VALUE_SETS[name])
     manifest, installed = release.manifest(), specs()
@@ -74,10 +77,16 @@ def test_without_the_operator_exporters_are_annotated_and_the_notes_say_so(relea
     assert "WARNING" not in notes
 
 
-def test_the_notes_warn_of_a_page_that_is_exposed_with_no_token(release):
+def test_the_notes_say_how_to_read_the_token_and_warn_where_there_is_none(release):
     notes = release.install(BROKER, "--set=ingress.enabled=true,ingress.host=rollouts.example.com")
     assert "The page is at http://rollouts.example.com\n" in notes
-    assert "exposed with no token" in notes
+    [command] = [shlex.split(line) for line in notes.splitlines() if "kubectl get secret" in line]
+    token = release.kubectl(*command[1:]).stdout
+    assert exporter_annotations(release.manifest())["prometheus.io/path"] == f"/metrics/{scrape_key(token)}"
+    release.create_secret("mine", {"token": "sesame\n"})
+    release.upgrade(BROKER, "--set=token.secret=mine")
+    assert exporter_annotations(release.manifest())["prometheus.io/path"] == f"/metrics/{scrape_key('sesame')}"
+    assert "WARNING: the page has no token" in release.upgrade(BROKER, "--set=token.disabled=true")
 
 
 @pytest.fixture

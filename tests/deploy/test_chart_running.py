@@ -11,6 +11,9 @@ import kafka
 import pytest
 from kafka import admin as acl
 
+from rolloutwatch_connection.connection import Connection
+from rolloutwatch_exporters.webhook.file_memory import FileMemory, load
+from rolloutwatch_exporters.webhook.topic_memory import TopicMemory
 from tests.deploy.chart import BROKER, EXAMPLES, documents, pod_of, values
 from tests.deploy.node import Node
 from tests.deployment import PATIENCE
@@ -170,9 +173,7 @@ def test_the_strimzi_and_kuberay_examples_work_together_with_their_acls(release,
     release.create_secret("rollouts-cluster-ca-cert", {"ca.crt": secured.ca_file.read_text()})
     release.create_secret("page", {"token": "sesame"})
     one_broker = "--set=topics.replication=1,topics.partitions=1"
-    release.install(
-        f"--values={EXAMPLES}/strimzi/values.yaml", one_broker, "--set=token.secret=page,token.guardMetrics=true"
-    )
+    release.install(f"--values={EXAMPLES}/strimzi/values.yaml", one_broker, "--set=token.secret=page")
     with Node(release, tmp_path, {"rollouts-kafka-bootstrap:9093": secured.listeners["SASL_SSL"]}) as node:
         first = start(node, "stream").ready()
         release.upgrade("--reuse-values", "--set=topics.partitions=2")
@@ -180,15 +181,30 @@ def test_the_strimzi_and_kuberay_examples_work_together_with_their_acls(release,
         first.terminate()
         exporter = start(node, "exporter").ready()
         assert not answers(f"{exporter.url}/metrics")
-        exporter.headers = {"Authorization": "Bearer sesame"}
         worker = node.start(ray_worker()).process
         assert worker.wait(PATIENCE) == 0, worker.output()
         exporter.wait_until_counted(100)
         assert exporter.scrape().by("run", "samples_total") == {"swe-32b": 100}
         assert len(exporter.scrape().series("lag_records")) == 2
         assert not answers(f"{exporter.url}/api/runs")
-        assert answers(f"{exporter.url}/api/runs", exporter.headers)
+        assert answers(f"{exporter.url}/api/runs", {"Authorization": "Bearer sesame"})
         assert_helm_test_passes(node)
+
+
+def test_an_exporter_with_no_right_to_the_marks_topic_posts_from_its_file_and_says_so(
+    secured, prefix, tmp_path, caplog
+):
+    settings = {"TLS_CA_FILE": str(secured.ca_file), "SASL_USERNAME": "rolloutwatch-worker"}
+    settings["SASL_PASSWORD"] = "rolloutwatch-worker-pw"
+    environ = {f"ROLLOUTWATCH_{name}": value for name, value in settings.items()}
+    local = FileMemory(tmp_path / "state", [])
+    with closing(TopicMemory(Connection(secured.listeners["SASL_SSL"], prefix, environ), "receiver", local)) as memory:
+        state = memory.claim(is_fit=True)
+        state.watched_until = 7.0
+        memory.save(state)
+    assert f"{prefix}.marks" in memory.problem
+    assert "pages may repeat" in caplog.text
+    assert load(tmp_path / "state").state == state
 
 
 @pytest.fixture
@@ -217,7 +233,7 @@ def test_a_client_certificate_and_a_webhook_come_from_secrets(release, secured, 
         BROKER,
         f"--set=kafka.topicPrefix={prefix},topics.partitions=1",
         "--set=kafka.tls.ca.secret=identity,kafka.tls.client.secret=identity",
-        "--set=webhook.secret=chat,exporter.replicas=1,publicUrl=https://rollouts.example.com/",
+        "--set=webhook.secret=chat,publicUrl=https://rollouts.example.com/",
     )
     with Node(release, tmp_path, {"kafka:9092": secured.listeners["MTLS"]}) as node:
         start(node, "stream").ready()

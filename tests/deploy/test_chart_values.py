@@ -1,5 +1,6 @@
 """What the chart makes of its values. No cluster is needed."""
 
+import base64
 import json
 
 import msgspec
@@ -10,7 +11,10 @@ import rolloutwatch
 from rolloutwatch.settings import VARIABLES
 from rolloutwatch_connection.connection import Connection
 from rolloutwatch_core.config import Config, parse_config
+from rolloutwatch_exporters.http.access import scrape_key
 from tests.deploy.chart import BROKER, CHART, OPERATOR, helm_template, pod_of, pods_of, render, selects, values
+from tests.services.install import program
+from tests.support import run_program
 
 TRIAL = "--set=trialKafka.enabled=true"
 
@@ -51,10 +55,9 @@ def variables_of(objects, component):
         ([BROKER, '--set=publicUrl=https://a/"b'], "/publicUrl"),
         ([BROKER, "--set=ingress.enabled=true"], "ingress.enabled needs ingress.host"),
         ([BROKER, "--set=kafka.sasl.username=me"], "SASL needs kafka.sasl.secret"),
-        ([BROKER, "--set=webhook.secret=slack"], "needs exporter.replicas=1"),
         ([BROKER, "--set=kafka.sasl.mechanism=OAUTHBEARER"], "or else kafka.sasl.tokenProvider"),
         ([BROKER, "--set=kafka.sasl.secret=user,kafka.sasl.tokenProvider=msk"], "not both"),
-        ([BROKER, "--set=token.guardMetrics=true"], "token.guardMetrics needs token.secret"),
+        ([BROKER, "--set=token.secret=a,token.disabled=true"], "not both"),
         ([BROKER, TRIAL], "not both"),
         ([TRIAL, "--set=kafka.tls.ca.secret=ca"], "the trial Kafka has no TLS"),
     ],
@@ -92,9 +95,11 @@ def test_every_setting_can_be_given_as_a_value(tmp_path):
     assert config_of(render(BROKER, f"--values={tmp_path}/values.json")) == msgspec.convert(config, Config)
 
 
-def test_a_setting_restarts_only_the_pods_that_read_it(minimal):
+def test_a_setting_restarts_only_the_pods_that_read_it():
+    minimal = render(BROKER, *OPERATOR)
+
     def restarted(setting):
-        changed = render(BROKER, f"--set=config.{setting}")
+        changed = render(BROKER, *OPERATOR, f"--set=config.{setting}")
         return {name for (kind, name), item in minimal.items() if kind == "Deployment" and changed[kind, name] != item}
 
     assert restarted("checks.stalled.seconds=900") == {"rolloutwatch-exporter"}
@@ -117,13 +122,48 @@ def test_stream_workers_are_not_given_the_token(everything):
     assert "page-token" not in json.dumps(everything["Deployment", "rolloutwatch-stream"])
 
 
-def test_a_guard_on_metrics_comes_with_the_token_for_the_service_monitor(everything):
-    assert variables_of(everything, "exporter")["ROLLOUTWATCH_GUARD_METRICS"] == "1"
-    [guarded] = everything["ServiceMonitor", "rolloutwatch"]["spec"]["endpoints"]
-    assert guarded["authorization"] == {"credentials": {"name": "page-token", "key": "token"}}
-    by_default = render(BROKER, *OPERATOR, "--set=token.secret=page-token")
-    assert "GUARD_METRICS" not in json.dumps(by_default["Deployment", "rolloutwatch-exporter"])
-    assert "authorization" not in by_default["ServiceMonitor", "rolloutwatch"]["spec"]["endpoints"][0]
+@pytest.mark.parametrize(("flags", "name"), [([], "rolloutwatch-token"), (["--set=token.secret=mine"], "mine")])
+def test_the_exporters_and_the_service_monitor_get_one_token(flags, name):
+    objects = render(BROKER, *OPERATOR, *flags)
+    [endpoint] = objects["ServiceMonitor", "rolloutwatch"]["spec"]["endpoints"]
+    assert endpoint["authorization"] == {"credentials": {"name": name, "key": "token"}}
+    assert f'"name": "{name}"' in json.dumps(objects["Deployment", "rolloutwatch-exporter"])
+    assert "ROLLOUTWATCH_GUARD_METRICS" not in variables_of(objects, "exporter")
+    assert (("Secret", name) in objects) == (not flags)
+
+
+def test_with_no_operator_the_annotations_hold_the_scrape_key_of_a_token_that_is_new_each_time(minimal):
+    token = base64.b64decode(minimal["Secret", "rolloutwatch-token"]["data"]["token"]).decode()
+    annotations = pod_of(minimal["Deployment", "rolloutwatch-exporter"])["metadata"]["annotations"]
+    assert annotations["prometheus.io/path"] == f"/metrics/{scrape_key(token)}"
+    assert render(BROKER)["Secret", "rolloutwatch-token"] != minimal["Secret", "rolloutwatch-token"]
+
+
+def test_the_token_or_its_guard_on_the_metrics_can_be_turned_off():
+    without = render(BROKER, *OPERATOR, "--set=token.disabled=true")
+    unguarded = render(BROKER, *OPERATOR, "--set=token.guardMetrics=false")
+    assert "--no-token" in container_of(without, "exporter")["args"]
+    assert "rolloutwatch-token" not in json.dumps(list(without.values()))
+    assert variables_of(unguarded, "exporter")["ROLLOUTWATCH_GUARD_METRICS"] == "0"
+    assert "authorization" not in unguarded["ServiceMonitor", "rolloutwatch"]["spec"]["endpoints"][0]
+
+
+@pytest.mark.parametrize(("has_monitor", "others_hide_it"), [("true", False), ("false", True)])
+def test_an_exporter_that_was_never_scraped_alerts_in_the_releases_namespace(has_monitor, others_hide_it, tmp_path):
+    objects = render(BROKER, *OPERATOR, "--namespace=rl", f"--set=monitoring.serviceMonitor.enabled={has_monitor}")
+    (tmp_path / "rules.yaml").write_text(yaml.safe_dump(objects["PrometheusRule", "rolloutwatch"]["spec"]))
+
+    def case(series, fires):
+        firing = [{"labels": '{namespace="rl"}', "value": 1}] * fires
+        asked = 'count by (namespace) (ALERTS{alertname="RolloutwatchExporterAbsent", alertstate="firing"})'
+        inputs = [{"series": f'rolloutwatch_ready{{namespace="{name}"}}', "values": "1x9"} for name in series]
+        return {"input_series": inputs, "promql_expr_test": [{"expr": asked, "eval_time": "7m", "exp_samples": firing}]}
+
+    cases = [case([], True), case(["rl"], False), case(["other"], not others_hide_it)]
+    tests = [one | {"interval": "1m"} for one in cases]
+    (tmp_path / "cases.yaml").write_text(yaml.safe_dump({"rule_files": ["rules.yaml"], "tests": tests}))
+    result = run_program(program("promtool"), "test", "rules", tmp_path / "cases.yaml")
+    assert result.returncode == 0, result.stdout + result.stderr
 
 
 @pytest.mark.parametrize(
@@ -204,7 +244,14 @@ def test_rules_and_dashboards_are_their_files_with_links_to_the_ingress(everythi
         return path.read_text().replace("http://127.0.0.1:9847", "https://rollouts.example.com")
 
     rules = everything["PrometheusRule", "rolloutwatch"]["spec"]
-    assert rules == yaml.safe_load(linked(CHART / "files/rules.yaml"))
+    shipped = yaml.safe_load(linked(CHART / "files/rules.yaml"))
+    differing = [
+        ours["alert"]
+        for group, same_group in zip(rules["groups"], shipped["groups"], strict=True)
+        for ours, theirs in zip(group["rules"], same_group["rules"], strict=True)
+        if ours != theirs
+    ]
+    assert differing == ["RolloutwatchExporterAbsent"]
     assert "https://rollouts.example.com/#run=" in json.dumps(rules)
     for name in "fleet", "run", "pipeline":
         config_map = everything["ConfigMap", f"rolloutwatch-dashboard-{name}"]
@@ -216,7 +263,14 @@ def test_rules_and_dashboards_are_their_files_with_links_to_the_ingress(everythi
 def test_monitoring_can_be_switched_off():
     flags = [f"--set=monitoring.{part}.enabled=false" for part in ("serviceMonitor", "rules", "dashboards")]
     objects = render(BROKER, *OPERATOR, *flags)
-    assert {kind for kind, _ in objects} == {"ConfigMap", "Deployment", "Pod", "PodDisruptionBudget", "Service"}
+    assert {kind for kind, _ in objects} == {
+        "ConfigMap",
+        "Deployment",
+        "Pod",
+        "PodDisruptionBudget",
+        "Secret",
+        "Service",
+    }
     assert [name for kind, name in objects if kind == "ConfigMap"] == ["rolloutwatch"]
 
 

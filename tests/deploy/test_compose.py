@@ -63,7 +63,7 @@ def test_prometheus_and_alertmanager_accept_their_mounted_files(services):
         ROOT / "helm/rolloutwatch/files/rules.yaml"
     )
     for tool, *args in [
-        ("promtool", "check", "config", config),
+        ("promtool", "check", "config", "--syntax-only", config),
         ("amtool", "check-config", mounted(alertmanager, config_file(alertmanager))),
     ]:
         result = run_program(program(tool), *args, cwd=program(tool).parents[2])
@@ -90,8 +90,16 @@ def test_the_services_commands_carry_the_demos_failure_to_an_alert(services, tmp
     ports = {port: free_port() for port in ("9092", "19092", "19093", "9847", "9848", "9090", "9093")}
     hosts = {f"{name}:{port}": f"127.0.0.1:{ports[port]}" for name in services for port in ports}
     local = {"0.0.0.0": "127.0.0.1", **ports, **hosts, "/var/lib/kafka/data": "data", "python": sys.executable}
-    [store] = services["exporter"]["volumes"]
-    local[store["target"]] = tmp_path / "volume"
+    store, secrets = services["exporter"]["volumes"]
+    local |= {store["target"]: tmp_path / "volume", secrets["target"]: tmp_path / "secrets"}
+
+    [volume] = services["token"]["volumes"]
+    assert volume["source"] == secrets["source"]
+    assert secrets in services["prometheus"]["volumes"]
+    (tmp_path / "secrets").mkdir()
+    words = services["token"]["entrypoint"] + services["token"]["command"]
+    maker = [translated(word, local | {volume["target"]: tmp_path / "secrets"}) for word in words]
+    [printed] = {run_program(*maker).stdout.split()[-1] for _ in range(2)}
 
     def is_healthy(name):
         _, *check = services[name]["healthcheck"]["test"]
@@ -119,7 +127,10 @@ def test_the_services_commands_carry_the_demos_failure_to_an_alert(services, tmp
         for name in "stream", "exporter", "demo":
             start(name)
 
-        for volume in services["prometheus"]["volumes"]:
+        metrics = f"http://{hosts['exporter:9847']}/metrics"
+        assert (answers(metrics), answers(metrics, {"Authorization": f"Bearer {printed}"})) == (False, True)
+
+        for volume in [volume for volume in services["prometheus"]["volumes"] if volume != secrets]:
             copy = local[volume["target"]] = tmp_path / Path(volume["target"]).name
             if volume["type"] == "bind":
                 copy.write_text(translated(Path(volume["source"]).read_text(), local))

@@ -1,11 +1,19 @@
 """`serve` on paths, as a process."""
 
+import asyncio
 import base64
 import json
 from urllib.error import HTTPError
 
+import duckdb
 import pytest
+from aiohttp.test_utils import TestClient, TestServer
 
+from rolloutwatch_cli.access import access_for
+from rolloutwatch_core.config import Config
+from rolloutwatch_core.query.monitor import Monitor
+from rolloutwatch_exporters.http.access import scrape_key
+from rolloutwatch_exporters.server import build_app
 from tests.deployment import Deployment
 from tests.pipeline.producing import simulated
 from tests.services.web import get
@@ -44,7 +52,7 @@ def test_it_follows_a_growing_file_and_the_api_equals_the_report(tmp_path):
         assert "cannot listen" in taken.stderr
 
 
-@pytest.mark.parametrize("path", ["/", "/api/runs", "/api/runs/run", "/api/page/anything"])
+@pytest.mark.parametrize("path", ["/", "/metrics", "/runbook", "/api/runs", "/api/runs/run", "/api/page/anything"])
 def test_the_token_guards_the_page_and_the_api(guarded, path):
     basic = base64.b64encode(b"anyone:s3cret").decode()
     refused = ["", "Bearer wrong", "Bearer s3cre", "Basic !!!", "s3cret"]
@@ -55,18 +63,38 @@ def test_the_token_guards_the_page_and_the_api(guarded, path):
     }
 
 
-def test_scrapers_and_probes_need_no_token(guarded):
-    assert {status_of(guarded.url + path) for path in ("/metrics", "/healthz", "/readyz")} == {200}
+def test_probes_need_no_token_and_a_scrape_key_opens_the_metrics_alone(guarded):
+    key = scrape_key("s3cret")
+    assert {status_of(guarded.url + path) for path in (f"/metrics/{key}", "/healthz", "/readyz")} == {200}
+    assert status_of(f"{guarded.url}/metrics/{scrape_key('other')}") == 401
+    assert status_of(f"{guarded.url}/api/runs", Authorization=f"Bearer {key}") == 401
     assert json.loads(get(f"{guarded.url}/api/runs/run", {"Authorization": "Bearer s3cret"}))["samples"] == 1
-    assert "/metrics stays open" in guarded.output()
 
 
-def test_the_token_can_guard_the_metrics_too(tmp_path):
+def test_the_metrics_can_be_left_open_and_a_rotated_token_takes_effect(tmp_path):
     path = write_jsonl(tmp_path / "run/a.jsonl", [{"reward": 1}])
-    assert "needs a token" in command("serve", path, "--guard-metrics").stderr
-    with Deployment(tmp_path, env={"ROLLOUTWATCH_TOKEN": "s3cret", "ROLLOUTWATCH_GUARD_METRICS": "1"}) as deployment:
-        url = deployment.exporter(path).ready().url
-        assert (status_of(f"{url}/metrics"), status_of(f"{url}/metrics", Authorization="Bearer s3cret")) == (401, 200)
+    (file := tmp_path / "token").write_text("old")
+    with Deployment(tmp_path, env={"ROLLOUTWATCH_TOKEN_FILE": str(file)}) as deployment:
+        url = deployment.exporter(path, "--open-metrics").ready().url
+        assert (status_of(f"{url}/metrics"), status_of(f"{url}/api/runs")) == (200, 401)
+        for content in "new", "":
+            file.write_text(content)
+            offers = "Bearer old", "Bearer new", "Bearer "
+            assert [status_of(f"{url}/api/runs", Authorization=offer) for offer in offers] == [401, 200, 401]
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "monitor.example"])
+def test_off_loopback_a_token_is_made_and_printed_unless_none_is_wanted(host, capsys):
+    async def statuses(access, token):
+        async with TestClient(TestServer(build_app(Monitor(Config()), access))) as client:
+            offers = {}, {"Authorization": f"Bearer {token}"}
+            return [(await client.get("/metrics", headers={"Host": "any.example", **one})).status for one in offers]
+
+    made, token = access_for(host), capsys.readouterr().out.split()[-1]
+    assert len(token) >= 32
+    assert asyncio.run(statuses(made, token)) == [401, 200]
+    assert asyncio.run(statuses(access_for(host, no_token=True), token)) == [200, 200]
+    assert capsys.readouterr().out == ""
 
 
 @pytest.fixture(scope="module")
@@ -77,13 +105,39 @@ def guarded(tmp_path_factory):
         yield deployment.exporter(write_jsonl(directory / "run/a.jsonl", [{"reward": 1}])).ready()
 
 
-@pytest.mark.parametrize(("flags", "under_another_name"), [((), 403), (("--show-transcripts",), 200)])
-def test_transcripts_go_only_to_requests_that_name_loopback(tmp_path, flags, under_another_name):
-    row = {"run": "run", "step": 0, "reward": 1, "messages": [{"role": "user", "content": "a secret"}]}
-    path = write_jsonl(tmp_path / "files/a.jsonl", [row])
+@pytest.mark.parametrize("flags", [(), ("--show-transcripts",)])
+def test_loopback_answers_its_own_names_and_shows_transcripts_and_signed_urls_only_where_told(tmp_path, flags):
+    spoken = {"id": "spoken", "messages": [{"role": "user", "content": "a SECRET"}]}
+    pointers = {
+        "signed": "https://bucket.example/a?X-Amz-Signature=SECRET",
+        "password": "https://me:SECRET@bucket.example/a",
+        "plain": "https://viewer.example/a#7",
+    }
+    rows = [spoken, *({"id": name, "transcript": pointer} for name, pointer in pointers.items())]
+    path = write_jsonl(tmp_path / "files/a.jsonl", [{"run": "run", "step": 0, "reward": 1, **row} for row in rows])
+
+    def shown(host):
+        def ask(question):
+            return get(f"{exporter.url}/api/rows/{question}&run=run", {"Host": host})
+
+        keys = {row["id"]: row["key"] for row in json.loads(ask("rollouts?"))["rollouts"]}
+        (export := tmp_path / "export.parquet").write_bytes(ask("export?"))
+        answers = [
+            listed := ask("rollouts?"),
+            ask(f"transcript?key={keys['spoken']}"),
+            ask(f"transcript?key={keys['signed']}"),
+            ask(f"rollout?key={keys['password']}"),
+            str(duckdb.read_parquet(str(export)).select("transcript").fetchall()).encode(),
+        ]
+        assert json.loads(ask(f"transcript?key={keys['plain']}"))["url"] == pointers["plain"]
+        assert b"https://bucket.example/a" in listed
+        return {b"SECRET" in answer for answer in answers}
+
     with Deployment(tmp_path) as deployment:
-        exporter = deployment.exporter(path.parent, *flags).ready()
-        [rollout] = exporter.json("/api/rows/rollouts?run=run")["rollouts"]
-        url = f"{exporter.url}/api/rows/transcript?run=run&key={rollout['key']}"
-        assert b"a secret" in get(url)
-        assert status_of(url, Host="rebound.invalid") == under_another_name
+        exporter = deployment.exporter(path.parent, "--public-url", "https://Proxy.example/rw", *flags).ready()
+        assert shown("localhost:1") == shown("[::1]") == {True}
+        assert shown("proxy.example") == {bool(flags)}
+        for host in "rebound.example", "127.0.0.1.rebound.example", "localhost@rebound.example", "[":
+            paths = "/", "/metrics", "/api/runs", "/api/rows/export?run=run", "/runbook"
+            assert {status_of(exporter.url + path, Host=host) for path in paths} <= {400, 403}
+        assert status_of(f"{exporter.url}/readyz", Host="rebound.example") == 200

@@ -1,19 +1,17 @@
 """What is news, given findings and a clock."""
 
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from rolloutwatch_connection.connection import SettingError
 from rolloutwatch_core.checks.findings import Diagnosis, Finding
-from rolloutwatch_core.config import ExportConfig
+from rolloutwatch_core.config import Config
 from rolloutwatch_core.query.monitor import RunReport
-from rolloutwatch_core.state.run_state import Moment, RunState
-from rolloutwatch_exporters.webhook import state_file
 from rolloutwatch_exporters.webhook.ledger import Ledger
+from rolloutwatch_exporters.webhook.memory import State
 
-GOLDEN = Path(__file__).with_name("golden")
+NOW = 1_800_000_000
+HOUR = 3600
 
 
 def finding(incident="a", check="reward_missing", at=3, **fields):
@@ -23,17 +21,29 @@ def finding(incident="a", check="reward_missing", at=3, **fields):
 
 
 class Watcher:
-    def __init__(self, *at_start, state=None, step=4, **options):
-        self.ledger, self.state, self.ids = Ledger(ExportConfig(), **options), state or RunState(), []
-        self.now, self.step = 0, step
+    """One run, which is heard from at each look while `is_heard`. Steps up to `step` came before the first."""
+
+    def __init__(
+        self, *at_start, state=None, step=4, now=NOW, quiet=0, finished=False, is_there=True, from_files=False
+    ):
+        self.now, self.step, self.ids, self.is_there = now, step, [], is_there
+        self.is_heard, self.time = not (quiet or finished), None
+        self.run = SimpleNamespace(last_arrival=now - quiet, finished=finished)
+        self.arrivals = dict.fromkeys(range(step + 1), now - quiet)
+        self.ledger = Ledger(
+            Config(), state or State(), lambda _, step: self.arrivals.get(step, self.now), from_files=from_files
+        )
         self.at_start = self.sees(*at_start)
 
     def sees(self, *findings, seconds=1, **options):
         events = []
         for _ in range(seconds):
             self.now += 1
-            view = SimpleNamespace(name="run", state=self.state, timelines={"train": [SimpleNamespace(step=self.step)]})
-            for notice in self.ledger.news([RunReport(view, Diagnosis(list(findings)))], self.now, **options):
+            self.run.last_arrival = self.now if self.is_heard else self.run.last_arrival
+            steps = [SimpleNamespace(step=step, time=self.time) for step in range(self.step + 1)]
+            view = SimpleNamespace(name="run", state=self.run, timelines={"train": steps})
+            reports = [RunReport(view, Diagnosis(list(findings)))] * self.is_there
+            for notice in self.ledger.news(reports, self.now, **options):
                 self.ids.append(notice.id)
                 events.append(notice.ending or notice.event)
         return events
@@ -57,11 +67,12 @@ def test_a_change_of_lead_is_no_news():
 def test_every_incident_is_posted_although_the_list_keeps_only_the_latest():
     watcher, listed = Watcher(), []
     for number in range(1, 60):
+        watcher.step = 100 * number + 1
         assert watcher.sees(*listed, finding(str(number), at=100 * number)) == ["opened"]
         listed = [*listed[-19:], finding(str(number), at=100 * number, active=False)]
         assert watcher.sees(*listed) == ["recovered"]
     assert len(set(watcher.ids)) == 59
-    assert len(watcher.ledger.entries) == 40
+    assert len(watcher.ledger.state.runs["run"].entries) == 40
 
 
 def test_a_relapse_is_told_once_without_a_page_and_then_ends_only_when_no_other_can_follow():
@@ -108,18 +119,81 @@ def test_abandoned_steps_are_not_called_recovered():
     assert watcher.sees(finding(active=False, abandoned=True)) == ["withdrawn"]
 
 
-def test_a_first_start_replays_nothing_and_still_closes_what_was_open():
-    watcher = Watcher(finding("b", at=20), step=21)
+def test_with_no_memory_what_is_open_in_a_live_run_is_posted_and_what_has_ended_is_not():
+    watcher = Watcher(finding("b", at=20), step=21, quiet=60)
     found_later = finding(active=False)
-    assert watcher.at_start + watcher.sees(found_later, finding("b", at=20), seconds=9) == []
+    assert watcher.at_start + watcher.sees(found_later, finding("b", at=20), seconds=9) == ["opened"]
     assert watcher.sees(found_later, finding("b", at=20, active=False)) == ["recovered"]
+    assert watcher.sees(finding(last_step=22), finding("b", at=20, active=False)) == ["opened"]
 
 
-def test_kept_entries_bring_out_what_happened_while_down():
+@pytest.mark.parametrize("run", [{"quiet": 2 * HOUR}, {"finished": True}])
+def test_with_no_memory_a_run_that_is_not_live_pages_only_if_it_goes_on(run):
+    watcher = Watcher(finding(), **run)
+    assert watcher.at_start + watcher.sees(finding(), seconds=60) == []
+    watcher.is_heard, watcher.run.finished = True, False
+    assert watcher.sees(finding(), seconds=9) == ["opened"]
+
+
+def test_the_memory_brings_out_what_happened_while_down():
     before = Watcher()
     before.sees(finding())
-    after = Watcher(finding(active=False), finding("b", "truncation"), entries=before.ledger.entries)
-    assert after.at_start == ["recovered", "opened"]
+    meanwhile = finding("b", "truncation", at=10, active=False), finding("c", "tool_errors", at=20)
+    after = Watcher(
+        finding(active=False), *meanwhile, state=before.ledger.state, step=21, now=NOW + 5 * HOUR, quiet=HOUR
+    )
+    assert (after.ids, after.at_start) == (["a", "b", "b", "c"], ["recovered", "opened", "recovered", "opened"])
+
+
+def test_a_run_that_began_broke_and_finished_while_down_is_posted():
+    before = Watcher(is_there=False)
+    after = Watcher(finding(), state=before.ledger.state, now=NOW + 2 * HOUR, quiet=HOUR, finished=True)
+    assert after.at_start == ["opened", "run_over"]
+
+
+def test_what_other_checks_find_in_steps_that_were_watched_is_history():
+    before = Watcher()
+    before.now += 2 * HOUR
+    before.sees()
+    after = Watcher(state=before.ledger.state, now=before.now)
+    after.arrivals[4] = NOW + HOUR
+    assert after.sees(finding(active=False), seconds=9) == []
+
+
+@pytest.mark.parametrize(("from_files", "time"), [(True, None), (True, NOW - 9 * HOUR), (False, NOW - 9 * HOUR)])
+def test_a_run_that_is_copied_in_pages_only_if_it_goes_on(from_files, time):
+    watcher = Watcher(is_there=False, step=30, from_files=from_files)
+    watcher.is_there, watcher.time, listed = True, time, (finding(active=False), finding("b", at=29))
+    assert watcher.sees(*listed, seconds=3) == []
+    watcher.is_heard = False
+    assert watcher.sees(*listed, seconds=60) == []
+    watcher.is_heard = True
+    assert watcher.sees(*listed, seconds=9) == ["opened"]
+
+
+def test_a_dump_that_fails_in_its_first_step_and_never_grows_is_no_copy():
+    watcher = Watcher(is_there=False, step=0, from_files=True, quiet=1)
+    watcher.is_there = True
+    assert watcher.sees(finding(at=0), seconds=9) == ["opened"]
+
+
+def test_a_run_that_is_briefly_away_is_not_posted_again_and_one_that_is_gone_is_closed():
+    watcher = Watcher()
+    watcher.sees(finding())
+    for watcher.is_there in False, True:
+        assert watcher.sees(finding(), seconds=300) == []
+    watcher.is_there = False
+    assert watcher.sees(seconds=700) == ["run_over"]
+    assert watcher.ledger.state.runs == {}
+
+
+def test_a_run_that_was_wiped_and_fails_again_pages_again():
+    watcher = Watcher()
+    assert watcher.sees(finding()) == ["opened"]
+    watcher.step = 0
+    assert watcher.sees(seconds=30) == ["withdrawn"]
+    watcher.step = 4
+    assert watcher.sees(finding()) == ["opened"]
 
 
 def test_nothing_is_withdrawn_while_history_is_still_being_judged():
@@ -145,27 +219,8 @@ def test_a_provisional_incident_does_not_flap():
 
 
 def test_the_incident_of_a_finished_run_ends_when_its_alert_would():
-    watcher = Watcher(state=RunState(finish=Moment(0, 0)))
+    watcher = Watcher()
+    watcher.sees()
+    watcher.is_heard, watcher.run.finished = False, True
     assert watcher.sees(finding(), seconds=899) == ["opened"]
     assert watcher.sees(finding(), seconds=100) == ["run_over"]
-
-
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_state_file_of_each_version_closes_what_it_had_open_under_the_posted_id(version):
-    saved = state_file.load(GOLDEN / f"webhook-v{version}.json")
-    [posted] = [key for key, entry in saved.entries.items() if entry.open]
-    history, ongoing = finding(at=1, active=False), finding("b", at=20, severity="critical")
-    only_new_checks_find = [finding("c", "reward_drop", at=9, active=False)] * (version == 1)
-    watcher = Watcher(history, ongoing, *only_new_checks_find, step=21, entries=saved.entries, is_upgrade=version == 1)
-    assert (saved.version, watcher.at_start) == (version, [])
-    assert watcher.sees(history, finding("b", at=20, active=False)) == ["recovered"]
-    assert watcher.ids == [posted]
-
-
-def test_the_state_file_is_written_as_its_golden_file_and_a_newer_one_is_refused(tmp_path):
-    golden, path = GOLDEN / f"webhook-v{state_file.VERSION}.json", tmp_path / "state"
-    state_file.save(path, state_file.load(golden).entries)
-    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (golden.read_bytes(), 0o600)
-    path.write_text('{"version": 99}')
-    with pytest.raises(SettingError, match="a newer rolloutwatch"):
-        state_file.load(path)

@@ -11,6 +11,7 @@ from aiohttp import web
 from rolloutwatch.embedded.feed import FileFeed
 from rolloutwatch.readers.transcripts import read_transcript
 from rolloutwatch_core.config import Config
+from rolloutwatch_exporters.http.access import Access
 from rolloutwatch_exporters.server import build_app, listening
 from rolloutwatch_store import Store
 from rolloutwatch_store.rows import Transcripts
@@ -67,7 +68,9 @@ class Site:
         self._feed.poll()
 
     def start(self, token=None, prefix=None):
-        app = build_app(self.monitor, token, transcripts=Transcripts(read_transcript, [self.file]))
+        app = build_app(
+            self.monitor, Access(token=token and (lambda: token)), transcripts=Transcripts(read_transcript, [self.file])
+        )
         if prefix:
             app, inner = web.Application(), app
             app.add_subapp(prefix, inner)

@@ -1,21 +1,24 @@
 import json
 import signal
 
+import pytest
+
 from tests.pipeline.producing import produce, rounded, simulated, start_emitter
 from tests.services.process import wait_until
 from tests.services.prometheus import Prometheus
 from tests.support import ROOT, command, read_paths, runs_of, write_jsonl
 
 
-def test_rollouts_flow_from_workers_through_kafka_and_faust_to_an_alert(deployment, tmp_path, shared):
-    real = [shared / "data"]
+def test_rollouts_flow_from_workers_through_kafka_and_faust_to_an_alert(deployment, tmp_path):
+    raised = {"run": "all-errors", "step": 0, "reward": 0.0, "error": "TimeoutError: the sandbox did not start"}
+    dump = write_jsonl(tmp_path / "dumps/0.jsonl", [raised | {"id": n} for n in range(32)])
     healthy, before = simulated("healthy", range(12), 64), simulated("spiky", range(8), 64)
     spike, foreign = simulated("spiky", range(8, 10), 64, broken_from=8), simulated("foreign", range(3))
     files = [write_jsonl(tmp_path / f"rollouts/{n}.jsonl", (healthy + before)[n::3]) for n in range(3)]
     files += [
         write_jsonl(tmp_path / f"rollouts/{name}.jsonl", rows) for name, rows in (("spike", spike), ("json", foreign))
     ]
-    embedded = runs_of(read_paths(*files, *real))
+    embedded = runs_of(read_paths(*files, dump))
 
     workers = [deployment.worker(partitions=4), deployment.worker(partitions=4)]
     exporter = deployment.exporter()
@@ -24,7 +27,7 @@ def test_rollouts_flow_from_workers_through_kafka_and_faust_to_an_alert(deployme
     )
     wait_until(lambda: all("is ours" in worker.output() for worker in workers), 90, "both workers to own partitions")
     emitters = [start_emitter(deployment, path) for path in files[:3]]
-    assert all(command("publish", path, env=deployment.env).returncode == 0 for path in real)
+    assert command("publish", dump, env=deployment.env).returncode == 0
     produce(deployment, [json.dumps(row).encode() for row in foreign], b"foreign", compression_type="gzip")
     assert [emitter.wait(90) for emitter in emitters] == [0, 0, 0]
 
@@ -43,7 +46,7 @@ def test_rollouts_flow_from_workers_through_kafka_and_faust_to_an_alert(deployme
     wait_until(lambda: scraped("samples_total") == totals, 90, "the spike's samples")
     expected_alerts = {("RolloutRewardMissing", "spiky", "critical")}
     # A first step that reports no starts may still be open, so until it has gone quiet it only warns.
-    expected_alerts |= {("RolloutErrors", run, "warning") for run in ("all-errors", "mostly-errors")}
+    expected_alerts |= {("RolloutErrors", "all-errors", "warning")}
     wait_until(lambda: alerting() >= expected_alerts, 90, "the alerts")
     assert alerting() == expected_alerts
 
@@ -61,3 +64,13 @@ def test_rollouts_flow_from_workers_through_kafka_and_faust_to_an_alert(deployme
     for process in (*workers, exporter):
         process.signal(signal.SIGTERM)
     assert [process.wait(60) for process in (*workers, exporter)] == [0, 0, 0]
+
+
+@pytest.mark.slow
+def test_real_dumps_give_the_same_steps_through_kafka_as_from_files(deployment, shared):
+    deployment.worker()
+    exporter, embedded = deployment.exporter(), runs_of(read_paths(shared / "data"))
+    assert command("publish", shared / "data", env=deployment.env).returncode == 0
+    exporter.wait_for(sum(run["samples"] for run in embedded.values()))
+    for name, run in embedded.items():
+        assert rounded(exporter.run(name)["steps"]) == rounded(run["steps"])

@@ -7,32 +7,31 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from pathlib import Path
-from typing import Annotated, Protocol
+from typing import TYPE_CHECKING, Annotated, Protocol
 
 import typer
 
 from rolloutwatch.embedded.feed import FileFeed
 from rolloutwatch.readers.selection import Selection
 from rolloutwatch_cli import options
+from rolloutwatch_cli.access import GuardMetrics, NoToken, PublicUrl, access_for
 from rolloutwatch_cli.commands import webhook
 from rolloutwatch_cli.console import Failure, complain, describe_rejection, start_logging
 from rolloutwatch_cli.storing import DataDir, KeepsRows, store_for
-from rolloutwatch_connection.connection import read_secret
 from rolloutwatch_core.query.monitor import Monitor
-from rolloutwatch_exporters.loopback import is_loopback
+
+if TYPE_CHECKING:
+    from rolloutwatch_exporters.http.access import Access
+    from rolloutwatch_exporters.prometheus.values import Series
 
 _STUCK_SECONDS = 300
 _SWITCH_SECONDS = 0.0005
 """A thread waits this long for the interpreter after each read or unpacking, when another is busy. Python's 5 ms would
 let a backlog slow a scrape tenfold."""
 
-GuardMetrics = Annotated[
-    bool,
-    typer.Option("--guard-metrics", envvar="ROLLOUTWATCH_GUARD_METRICS", help="Ask for the token at /metrics too."),
-]
 TranscriptFolders = Annotated[
     list[Path] | None,
     typer.Option("--transcripts", metavar="FOLDER", help="One more folder from which transcripts may be shown."),
@@ -57,13 +56,14 @@ def serve(
     webhook_url: webhook.Url = None,
     webhook_format: webhook.Format = None,
     webhook_state: webhook.State = None,
-    public_url: webhook.PublicUrl = None,
+    public_url: PublicUrl = None,
     log_level: options.LogLevel = options.Level.info,
     field: options.Field = None,
     only: options.Only = None,
     data_dir: DataDir = None,
     rows: KeepsRows = True,
-    guard_metrics: GuardMetrics = False,
+    guard_metrics: GuardMetrics = True,
+    no_token: NoToken = False,
     transcripts: TranscriptFolders = None,
     show_transcripts: ShowTranscripts = False,
 ) -> None:
@@ -75,25 +75,22 @@ def serve(
     brokers = None if paths else brokers
     if brokers and (field or only):
         raise Failure("--field and --only are for files; give them to `rolloutwatch publish`")
-    if public_url:
-        webhook.host_of(public_url, "--public-url")
     settings = options.load_config(config)
     selection = options.selection(settings, run, field, only)
     paths = [] if brokers else _readable(paths, selection)
-    _explain_token(guard_metrics)
-    shown = [*paths, *(transcripts or ())] if show_transcripts or is_loopback(host) else None
+    access = access_for(
+        host, public_url, no_token=no_token, guard_metrics=guard_metrics, show_transcripts=show_transcripts
+    )
 
     with store_for(settings, data_dir, paths, selection, brokers, topic_prefix, rows) as store:
-        if webhook_state is None and store.folder is not None:
-            webhook_state = store.folder / "webhook.json"
-        notifier = webhook.notifier_for(store, webhook_url, webhook_format, webhook_state)
+        source = options.connection_to(brokers, topic_prefix) if brokers else paths
+        notifier = webhook.notifier_for(store, source, webhook_url, webhook_format, webhook_state, data_dir)
         feed = kafka_feed(store, brokers, topic_prefix) if brokers else FileFeed(paths, store, selection=selection)
 
         async def main() -> None:
             stop = stop_on_signals()
-            async with serving(
-                store, feed, host, port, transcripts=shown, any_host=show_transcripts, guard_metrics=guard_metrics
-            ) as address:
+            shown, more = [*paths, *(transcripts or ())], notifier.series if notifier else tuple
+            async with serving(store, feed, host, port, access, transcripts=shown, more_series=more) as address:
                 print(f"Serving on {address}")
                 async with notifier.posting(public_url or address) if notifier else nullcontext():
                     await stop.wait()
@@ -121,27 +118,16 @@ def _readable(paths: list[Path] | None, selection: Selection) -> list[Path]:
     return options.paths_or_local_log(paths)
 
 
-def _explain_token(guard_metrics: bool) -> None:
-    has_token = bool(read_secret(os.environ, "ROLLOUTWATCH_TOKEN"))
-    if guard_metrics and not has_token:
-        raise Failure("--guard-metrics needs a token: set ROLLOUTWATCH_TOKEN or ROLLOUTWATCH_TOKEN_FILE")
-    if has_token and not guard_metrics:
-        logging.getLogger("rolloutwatch_exporters").warning(
-            "the token guards the page and the API, but /metrics stays open, and shows runs' names, rewards and error "
-            "types; --guard-metrics guards it too"
-        )
-
-
 @asynccontextmanager
 async def serving(
     monitor: Monitor,
     feed: Feed,
     host: str,
     port: int,
+    access: "Access",
     *,
-    transcripts: Sequence[Path] | None = None,
-    any_host: bool = False,
-    guard_metrics: bool = False,
+    transcripts: Sequence[Path],
+    more_series: Callable[[], Iterable["Series"]] = tuple,
 ) -> AsyncIterator[str]:
     """Feeds the monitor and serves it. Yields the address to open. Transcripts are shown from under these paths."""
     from rolloutwatch.readers.transcripts import read_transcript
@@ -156,14 +142,14 @@ async def serving(
         last_turn = time.monotonic()
         return stop.wait(seconds)
 
+    shows_transcripts = access.transcripts_to_any_host or not access.any_host
     thread = threading.Thread(target=feed.follow, args=(stopped,), name="feed", daemon=True)
     app = build_app(
         monitor,
-        read_secret(os.environ, "ROLLOUTWATCH_TOKEN"),
+        access,
         lambda: thread.is_alive() and time.monotonic() - last_turn < _STUCK_SECONDS,
-        any_host=any_host,
-        guard_metrics=guard_metrics,
-        transcripts=None if transcripts is None else Transcripts(read_transcript, transcripts),
+        transcripts=Transcripts(read_transcript, transcripts) if shows_transcripts else None,
+        more_series=more_series,
     )
     async with AsyncExitStack() as stack:
         try:

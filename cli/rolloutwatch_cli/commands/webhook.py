@@ -2,18 +2,20 @@
 
 import os
 from enum import Enum
+from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
-from urllib.parse import urlsplit
 
 import typer
 
+from rolloutwatch_cli.access import host_of
 from rolloutwatch_cli.console import Failure
-from rolloutwatch_connection.connection import read_secret
-from rolloutwatch_core.query.monitor import Monitor
+from rolloutwatch_connection.connection import Connection, SettingError, read_secret
 
 if TYPE_CHECKING:
+    from rolloutwatch_exporters.webhook.memory import Memory
     from rolloutwatch_exporters.webhook.notifier import Notifier
+    from rolloutwatch_store import Store
 
 _SLACK_HOSTS = ("hooks.slack.com", "hooks.slack-gov.com")
 
@@ -39,33 +41,50 @@ State = Annotated[
     Path | None,
     typer.Option(
         envvar="ROLLOUTWATCH_WEBHOOK_STATE",
-        help="The file that remembers what was posted. Default: webhook.json in --data-dir.",
-    ),
-]
-PublicUrl = Annotated[
-    str | None,
-    typer.Option(
-        metavar="URL", envvar="ROLLOUTWATCH_PUBLIC_URL", help="Where people open the page, for the links in posts."
+        help="The file that remembers what was posted. Default: one beside the store, and with Kafka a topic too.",
     ),
 ]
 
 
-def notifier_for(monitor: Monitor, url: str | None, body: Body | None, state: Path | None) -> "Notifier | None":
+def notifier_for(
+    store: "Store",
+    source: Connection | list[Path],
+    url: str | None,
+    body: Body | None,
+    state: Path | None,
+    data_dir: Path | None,
+) -> "Notifier | None":
     if not (url := url or read_secret(os.environ, "ROLLOUTWATCH_WEBHOOK")):
         return None
     from rolloutwatch_exporters.webhook.notifier import Notifier
+    from rolloutwatch_store import default_folder
 
-    host = host_of(url := url.strip(), "the webhook")
-    return Notifier(monitor, url, slack=body is Body.slack if body else host in _SLACK_HOSTS, state=state)
+    is_slack = host_of(url := url.strip(), "the webhook") in _SLACK_HOSTS
+    folder = data_dir / ".rolloutwatch-webhook" if data_dir else default_folder("").parents[1] / "webhooks"
+    memory = _memory(store, source, blake2b(url.encode(), digest_size=8).hexdigest(), state, folder)
+    if body is Body.json or not (body or is_slack):
+        return Notifier(store, url, "json", memory)
+    return Notifier(store, url, "slack" if is_slack else "slack_markdown", memory)
 
 
-def host_of(url: str, what: str) -> str:
-    """The failure does not show the URL, which may be a secret."""
-    try:
-        parts = urlsplit(url)
-        plain = url.isascii() and url.isprintable() and " " not in url
-        if plain and parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return parts.hostname
-    except ValueError:
-        pass
-    raise Failure(f"{what} must be an http:// or https:// URL, with spaces and other such characters percent-encoded")
+def _memory(
+    store: "Store", source: Connection | list[Path], receiver: str, state: Path | None, folder: Path
+) -> "Memory":
+    from rolloutwatch_exporters.webhook.file_memory import FileMemory, file_name, load
+    from rolloutwatch_exporters.webhook.topic_memory import TopicMemory
+
+    if isinstance(source, Connection):
+        inputs = [f"{source.prefix} at {source.brokers}"]
+    else:
+        inputs = [str(path.resolve()) for path in source]
+    if state:
+        try:
+            load(state)  # A file of the user's is never set aside or overwritten.
+        except SettingError as error:
+            raise Failure(f"--webhook-state: {error}; name a new file") from None
+        local = FileMemory(state, inputs)
+    else:
+        others = sorted(folder.glob("*.state"), key=lambda path: not path.name.startswith(receiver))
+        in_the_store = [store.folder / "webhook.json"] if store.folder else []  # Where version 2 lay.
+        local = FileMemory(folder / file_name(receiver, inputs), inputs, others + in_the_store)
+    return TopicMemory(source, receiver, local) if isinstance(source, Connection) else local

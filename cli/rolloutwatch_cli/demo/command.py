@@ -15,6 +15,7 @@ import typer
 
 from rolloutwatch.embedded.feed import FileFeed
 from rolloutwatch_cli import options
+from rolloutwatch_cli.access import access_for
 from rolloutwatch_cli.commands.serve import Feed, kafka_feed, serving, stop_on_signals
 from rolloutwatch_cli.console import printable, start_logging
 from rolloutwatch_cli.demo import simulated_run
@@ -75,7 +76,7 @@ async def _watch(
                         f"Suspect: {finding.suspects[0]['text']}. Click it on the page for transcripts.", finding.id
                     )
 
-    async with serving(monitor, feed, host, port, transcripts=[folder]) as address:
+    async with serving(monitor, feed, host, port, access_for(host), transcripts=[folder]) as address:
         print(f"A simulated run, in which one grader fails from step {simulated_run.BROKEN_FROM_STEP}. Ctrl-C ends it.")
         print(f"Open {address} (Prometheus metrics: {address}/metrics)\n")
         with _workers(steps):

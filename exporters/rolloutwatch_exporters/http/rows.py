@@ -10,11 +10,8 @@ import msgspec
 from aiohttp import web
 
 from rolloutwatch_exporters.http.routing import MONITOR, failure
-from rolloutwatch_exporters.loopback import is_loopback
 from rolloutwatch_store.rows import QUESTIONS, BadRequest, Explorer, NotFound, Unavailable
 from rolloutwatch_store.rows.tasks import every_task, id_lines
-
-EXPLORER = web.AppKey("explorer", Explorer)
 
 _MOST_WAITING = 32
 _NOT_STORED = {"Cache-Control": "no-store"}
@@ -50,27 +47,21 @@ class _Lane:
             self._waiting -= 1
 
 
-def add_rows(app: web.Application, explorer: Explorer, *, any_host: bool) -> None:
-    app[EXPLORER] = explorer
+def add_rows(app: web.Application, explorer_for: Callable[[web.Request], Explorer]) -> None:
     queries, transcripts, exports = lanes = _Lane("queries"), _Lane("transcripts"), _Lane("exports")
 
     async def answer(request: web.Request) -> web.Response:
-        question, query = request.match_info["question"], dict(request.query)
+        explorer, question, query = explorer_for(request), request.match_info["question"], dict(request.query)
         if question == "tasks" and query.get("format") == "ids":
             text = await queries.do(request, lambda: id_lines(every_task(explorer.answer, query)["tasks"]))
             return web.Response(text=text, headers={**_NOT_STORED, **_download("tasks.txt")})
-        # By DNS rebinding, any web page can reach a loopback server, though only under a name of its own.
-        if question == "transcript" and not (any_host or is_loopback(request.url.host or "")):
-            raise failure(
-                web.HTTPForbidden, "transcripts are shown only at a loopback address, or with --show-transcripts"
-            )
         lane = transcripts if question == "transcript" else queries
         body = await lane.do(request, lambda: msgspec.json.encode(explorer.answer(question, query)))
         return web.Response(body=body, content_type="application/json", headers=_NOT_STORED)
 
     async def export(request: web.Request) -> web.Response:
         def opened() -> tuple[BinaryIO, list[str]]:
-            with explorer.exported(request.query.get("run", "")) as (path, notes):
+            with explorer_for(request).exported(request.query.get("run", "")) as (path, notes):
                 return path.open("rb"), notes  # Open, it outlives its name.
 
         file, notes = await exports.do(request, opened)

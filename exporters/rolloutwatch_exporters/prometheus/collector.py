@@ -65,7 +65,7 @@ class MonitorCollector:
         self._lock = threading.Lock()
         self._process = ProcessCollector(registry=None)
 
-    def scrape(self, is_fed: bool = True) -> bytes:
+    def scrape(self, is_fed: bool = True, more: Iterable[Series] = ()) -> bytes:
         """`is_fed` tells whether the feed is at work, which a dead one cannot say for itself."""
         with self._lock:
             now, status = self._clock(), self._monitor.status
@@ -73,7 +73,7 @@ class MonitorCollector:
             steps: dict[Step, _StepTexts] = {}
             texts: list[Text] = []
             failing: set[str] = set()
-            samples = list(_samples(values.pipeline_series(self._monitor, status, is_fed)))
+            samples = list(_samples([*values.pipeline_series(self._monitor, status, is_fed), *more]))
             for view in views:
                 # Apart, so that a step that cannot be shown hides neither another run nor its own run's alerts.
                 for part in (self._run_samples(view, now), self._step_samples(view, steps, texts)):

@@ -113,6 +113,11 @@ class Metric(Enum):
     RECORDS_EXPIRED_TOTAL = "counter", (), "Records that retention removed before they were counted."
     TOPIC_RECREATIONS_TOTAL = "counter", (), "Times that a partition of the samples topic was recreated or truncated."
 
+    WEBHOOK_UNDELIVERED = "gauge", (), "Posts that the webhook's receiver has not accepted yet."
+    WEBHOOK_OLDEST_UNDELIVERED_TIMESTAMP_SECONDS = "gauge", (), "When the oldest of them was made."
+    WEBHOOK_POSTS_TOTAL = "counter", ("outcome",), "Posts that were `delivered`, or that `expired` undelivered."
+    WEBHOOK_MEMORY_UP = "gauge", (), "1 while what was posted is kept where a restart and other replicas find it."
+
     def __init__(
         self,
         kind: Literal["counter", "gauge", "histogram"],

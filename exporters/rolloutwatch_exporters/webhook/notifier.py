@@ -3,97 +3,172 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from pathlib import Path
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from hashlib import blake2b
+from typing import Literal
 
 import msgspec
 
-from rolloutwatch_connection.connection import SettingError
 from rolloutwatch_core.checks.findings import Diagnosis
 from rolloutwatch_core.query.monitor import Monitor, RunReport
-from rolloutwatch_exporters.webhook import state_file
+from rolloutwatch_exporters.prometheus.metrics import Metric
+from rolloutwatch_exporters.prometheus.values import Series
 from rolloutwatch_exporters.webhook.delivery import Delivery
 from rolloutwatch_exporters.webhook.ledger import Ledger, Notice
+from rolloutwatch_exporters.webhook.memory import Memory, Post, State
 from rolloutwatch_exporters.webhook.payloads import json_payload, slack_payload
 from rolloutwatch_store import Store
 
 logger = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.5
+_LONGEST_PAUSE = 3
+"""Well within the lease on posting."""
+_SAVE_SECONDS = 60
+"""How often the state is saved when there is no news."""
+_NEWS_SECONDS = 86_400
+"""A post is retried for this long."""
 _CLOSING_SECONDS = 2
 _SUSPECTS_SECONDS = 1
 """The pages of one look go out after this long, with whatever suspects are known by then."""
 
+Body = Literal["json", "slack", "slack_markdown"]
+"""The last is Slack's body for a service that reads Markdown in it."""
+
 
 class Notifier:
-    """`state` is a file that keeps the ledger over a restart. Raises `SettingError` if it holds something else."""
-
-    def __init__(self, monitor: Monitor, url: str, *, slack: bool, state: Path | None = None) -> None:
-        self._monitor = monitor
-        self._url = url
-        self._payload = slack_payload if slack else json_payload
-        self._state = state
-        saved = self._saved()
-        self._ledger = Ledger(
-            monitor.config.export,
-            saved.entries if saved else None,
-            relapse_steps=monitor.config.findings.relapse_steps,
-            is_upgrade=saved is not None and saved.version < state_file.VERSION,
-        )
-        self._has_looked = False
-
-    def _saved(self) -> state_file.State | None:
-        """A file of the user's is never overwritten. The store's own is a cache, like the rest of its folder."""
-        if self._state is None:
-            return None
-        try:
-            return state_file.load(self._state)
-        except SettingError:
-            if not (isinstance(self._monitor, Store) and self._state.parent == self._monitor.folder):
-                raise
-            logger.warning("cannot use %s, so what happened since the last start is not posted", self._state)
-            return None
+    def __init__(self, monitor: Monitor, url: str, body: Body, memory: Memory) -> None:
+        self._monitor, self._url, self._body, self._memory = monitor, url, body, memory
+        self._page_url = ""
+        self._thread = ThreadPoolExecutor(1, "webhook")
+        """It alone touches the memory and the ledger."""
+        self._ledger: Ledger | None = None
+        """None while another replica posts."""
+        self._accepted: set[str] = set()
+        self._undelivered: dict[str, Post] = {}
+        self._outcomes = Counter(delivered=0, expired=0)
+        self._saved_at = 0.0
 
     @asynccontextmanager
     async def posting(self, page_url: str) -> AsyncIterator[None]:
-        delivery = Delivery(self._url)
-        task = asyncio.create_task(self._watch(delivery, page_url))
+        def accepted(key: str) -> None:
+            self._accepted.add(key)
+            wake.set()
+
+        self._page_url, wake = page_url, asyncio.Event()
+        delivery = Delivery(self._url, accepted)
+        task = asyncio.create_task(self._watch(delivery, wake))
         try:
             yield
         finally:
             task.cancel()
             await delivery.close(_CLOSING_SECONDS)
+            await asyncio.wrap_future(self._thread.submit(self._close))
 
-    async def _watch(self, delivery: Delivery, page_url: str) -> None:
+    def series(self) -> Iterator[Series]:
+        posts = self._undelivered.values()
+        yield Metric.WEBHOOK_UNDELIVERED, (), len(posts)
+        if posts:
+            yield Metric.WEBHOOK_OLDEST_UNDELIVERED_TIMESTAMP_SECONDS, (), min(post.made_at for post in posts)
+        yield from ((Metric.WEBHOOK_POSTS_TOTAL, (outcome,), count) for outcome, count in self._outcomes.items())
+        yield Metric.WEBHOOK_MEMORY_UP, (), self._memory.problem is None
+
+    async def _watch(self, delivery: Delivery, wake: asyncio.Event) -> None:
         while not self._monitor.status.ready:
-            await asyncio.sleep(0.01)  # What opens between catching up and the first look would pass for history.
+            await asyncio.sleep(0.01)
         while True:
             began = time.monotonic()
+            wake.clear()
             try:
-                for notice in await asyncio.to_thread(self._look):
-                    delivery.send(notice.id, msgspec.json.encode(self._payload(notice, page_url)))
+                await asyncio.wrap_future(self._thread.submit(self._round))
             except Exception:
                 logger.exception("could not work out what to post to the webhook")
-            await asyncio.sleep(min(max(_LOOK_SECONDS, 4 * (time.monotonic() - began)), 5))
+            delivery.follow(self._undelivered)
+            pause = min(max(_LOOK_SECONDS, 4 * (time.monotonic() - began)), _LONGEST_PAUSE)
+            with suppress(asyncio.TimeoutError):
+                await asyncio.wait_for(wake.wait(), pause)
 
-    def _look(self) -> list[Notice]:
-        monitor, now, known = self._monitor, time.time(), set(self._ledger.entries)
-        is_catching_up = bool(monitor.runs_catching_up or monitor.status.files_waiting)
+    def _round(self) -> None:
+        state = self._memory.claim(is_fit=self._monitor.status.problem is None)
+        if state is None:
+            self._ledger, self._undelivered = None, {}
+            return
+        is_new = self._ledger is None or self._ledger.state is not state
+        if self._ledger is None or is_new:
+            from_files = self._monitor.status.end_offsets is None
+            self._ledger = Ledger(self._monitor.config, state, self._arrival, from_files=from_files)
+        self._strike_off(state)
+        before = len(state.posts), set(state.runs)
+        try:
+            self._look(self._ledger)
+        finally:  # What is owed goes out even if the checks fail.
+            if is_new or before != (len(state.posts), set(state.runs)) or time.time() - self._saved_at > _SAVE_SECONDS:
+                self._save(state)
+        if is_new:
+            logger.info("posting to the webhook from now on; posts that wait: %d", len(state.posts))
+
+    def _look(self, ledger: Ledger) -> None:
+        monitor, now = self._monitor, time.time()
+        is_catching_up = bool(monitor.runs_catching_up or monitor.status.files_waiting or monitor.status.problem)
         reports = monitor.reports(now)
-        notices = self._ledger.news(reports, now, is_catching_up=is_catching_up)
-        if self._state and (notices or known != self._ledger.entries.keys() or not self._has_looked):
-            state_file.save(self._state, self._ledger.entries)
-        if not self._has_looked:
-            self._has_looked = True
-            held = sum(entry.open for entry in self._ledger.entries.values())
-            logger.info("posting changes to the webhook from now on; incidents open already: %d", held)
+        notices = ledger.news(reports, now, is_catching_up=is_catching_up)
         deadline, by_run = time.monotonic() + _SUSPECTS_SECONDS, {report.view.name: report for report in reports}
-        return [self._with_suspects(notice, by_run.get(notice.run), deadline) for notice in notices]
+        for notice in notices:
+            # The same in a replica that makes the same post again.
+            run = ledger.state.runs[notice.run]
+            identity = notice.run, run.since, notice.id, notice.event, run.entries[notice.id].returns
+            key = blake2b(ascii(identity).encode(), digest_size=16).hexdigest()
+            body = self._encode(self._with_suspects(notice, by_run.get(notice.run), deadline), key)
+            ledger.state.posts[key] = Post(notice.run, notice.id, now, body)
+
+    def _strike_off(self, state: State) -> None:
+        """Takes out the posts that were accepted, and those that are no longer news."""
+        now = time.time()
+        done = [key for key, post in state.posts.items() if key in self._accepted or now - post.made_at > _NEWS_SECONDS]
+        for key in done:
+            post, was_accepted = state.posts.pop(key), key in self._accepted
+            self._accepted.discard(key)
+            self._outcomes["delivered" if was_accepted else "expired"] += 1
+            if not was_accepted:
+                logger.warning("gave up posting incident %s to the webhook after a day", post.incident)
+        if done:
+            self._save(state)
+
+    def _save(self, state: State) -> None:
+        self._memory.save(state)
+        self._undelivered, self._saved_at = dict(state.posts), time.time()
+
+    def _close(self) -> None:
+        if self._ledger is not None:
+            self._strike_off(self._ledger.state)
+            self._save(self._ledger.state)
+        if self._undelivered:
+            logger.warning(
+                "posts that the webhook has not accepted, kept for the next start: %d", len(self._undelivered)
+            )
+        self._memory.close()
+
+    def _arrival(self, run: str, step: int) -> float:
+        view = self._monitor.view(run, step)
+        return max([one.touched for one in view.every_step if one.step == step], default=0) if view else 0
+
+    def _encode(self, notice: Notice, delivery: str) -> str:
+        if self._body == "json":
+            payload = json_payload(notice, self._page_url, delivery)
+        else:
+            payload = slack_payload(notice, self._page_url, reads_markdown=self._body == "slack_markdown")
+        return msgspec.json.encode(payload).decode()
 
     def _with_suspects(self, notice: Notice, report: RunReport | None, deadline: float) -> Notice:
         if report is None or not notice.is_page or not isinstance(self._monitor, Store):
             return notice
         report = report._replace(diagnosis=Diagnosis([notice.finding]))
-        [lead] = self._monitor.with_suspects(report, max(deadline - time.monotonic(), 0)).diagnosis.findings
+        try:
+            [lead] = self._monitor.with_suspects(report, max(deadline - time.monotonic(), 0)).diagnosis.findings
+        except Exception:  # The ledger already counts the page as made.
+            logger.exception("could not find the suspects of incident %s", notice.id)
+            return notice
         return notice._replace(finding=lead)

@@ -1,7 +1,7 @@
 """The bodies that are posted. docs/webhooks.md describes them."""
 
 import html
-import uuid
+import re
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -16,10 +16,15 @@ _ENDINGS = {
     "run_over": "The run has finished or gone idle, without recovering.",
 }
 _SUSPECTS_SHOWN = 3
+_MARKDOWN = re.compile(r"[\\`*~|\[\]]|(?<=\])\(|(?<![^\W_])_|_(?![^\W_])|^[#+=-]")
+"""What Markdown would read as markup. An underscore inside a word is none."""
 
 
-def slack_payload(notice: Notice, base_url: str) -> dict[str, Any]:
-    """A lead's message gives the cause, then what followed, then advice."""
+def slack_payload(notice: Notice, base_url: str, *, reads_markdown: bool = True) -> dict[str, Any]:
+    """A lead's message gives the cause, then what followed, then advice.
+
+    Slack's imitators ignore `mrkdwn` and read Markdown, so it is escaped for all but Slack, which would show that.
+    """
     lead = notice.finding
     lines = [f"{_HEADINGS.get(notice.event, lead.severity.upper())} {lead.check} in {notice.run} ({notice.id})"]
     if notice.ending:
@@ -28,15 +33,17 @@ def slack_payload(notice: Notice, base_url: str) -> dict[str, Any]:
     else:
         lines.append(lead.message)
     lines += [f"Suspect: {suspect['text']}." for suspect in (lead.suspects or [])[:_SUSPECTS_SHOWN]]
+    if reads_markdown:
+        lines = [_MARKDOWN.sub(r"\\\g<0>", line) for line in lines]
     lines.append(page_link(notice, base_url))
     return {"text": "\n".join(map(_inert, lines)), "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
 
 
-def json_payload(notice: Notice, base_url: str) -> dict[str, Any]:
+def json_payload(notice: Notice, base_url: str, delivery: str) -> dict[str, Any]:
     """It holds Slack's keys too, so that a chat service which ignores the others takes it as it is."""
     return {
         "id": notice.id,
-        "delivery": uuid.uuid4().hex,
+        "delivery": delivery,
         "event": notice.event,
         "ending": notice.ending,
         "page": notice.is_page,

@@ -26,7 +26,7 @@ config:
     - source: swe
       checks:
         tool_errors: {calls: 2000000}
-token: {secret: page-token, guardMetrics: true}
+token: {secret: page-token}
 serviceAccountName: default
 store: {size: 50Gi}
 stream: &workload

@@ -344,10 +344,29 @@ groups:
 
       # end generated
 
+      # Under kube-prometheus-stack's defaults, a critical alert silences every warning of its name in its namespace,
+      # whatever their runs. This repeats those warnings under a name that is never critical.
+      - alert: RolloutWarning
+        expr: |
+          max by (job, namespace, run, split, source, check, severity) (
+            ALERTS{alertname=~"Rollout[A-Z].*", alertstate="firing", severity="warning"}
+            and on (namespace, alertname) ALERTS{alertstate="firing", severity="critical"}
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: A check warns here while it is critical elsewhere
+          description: *finding_description
+          page_url: *run_page
+          runbook_url: http://127.0.0.1:9847/runbook#rolloutwarning
+
   - name: rolloutwatch.pipeline
     rules:
+      # It has the namespace of the exporters that were last seen, for routing. The chart puts in its own.
       - alert: RolloutwatchExporterAbsent
-        expr: absent(rolloutwatch_ready)
+        expr: |
+          group by (namespace) (last_over_time(rolloutwatch_ready[7d])) and on () absent(rolloutwatch_ready)
+          or on () absent(rolloutwatch_ready)
         for: 5m
         labels:
           severity: critical
@@ -422,6 +441,30 @@ groups:
             Exporter {{ $labels.instance }} has been without its data folder for 5 minutes.
             Alerts go on, but older steps may be missing from its page, and a restart will read everything again.
           runbook_url: http://127.0.0.1:9847/runbook#rolloutwatchstoredown
+
+      - alert: RolloutwatchWebhookUndelivered
+        expr: |
+          max by (job, namespace) (rolloutwatch_webhook_undelivered)
+          and on (job, namespace) (time() - rolloutwatch_webhook_oldest_undelivered_timestamp_seconds > 120)
+        labels:
+          severity: critical
+        annotations:
+          summary: Posts are not reaching the webhook
+          description: >-
+            {{ printf "%.0f" $value }} post(s) wait for the webhook's receiver, the oldest for over 2 minutes.
+          runbook_url: http://127.0.0.1:9847/runbook#rolloutwatchwebhookundelivered
+
+      - alert: RolloutwatchWebhookMemoryDown
+        expr: rolloutwatch_webhook_memory_up == 0 and rolloutwatch_feed_up == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: An exporter cannot keep or share what it has posted
+          description: >-
+            Exporter {{ $labels.instance }} has been without the webhook's file or topic for 5 minutes.
+            It still posts, but a restart or another replica may repeat pages.
+          runbook_url: http://127.0.0.1:9847/runbook#rolloutwatchwebhookmemorydown
 
       - alert: RolloutwatchRunExportFailed
         expr: max by (job, namespace, run) (rolloutwatch_run_export_failed)

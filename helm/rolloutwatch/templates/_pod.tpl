@@ -45,8 +45,8 @@ SASL_USERNAME: {{ list . $sasl.usernameKey | toJson }}
 {{- end }}
 {{- end }}
 {{- end }}
-{{- if and $values.token.secret (ne (last .) "stream") }}
-TOKEN: {{ list $values.token.secret $values.token.key | toJson }}
+{{- if and (not $values.token.disabled) (ne (last .) "stream") }}
+TOKEN: {{ list (include "rolloutwatch.tokenSecret" (first .)) $values.token.key | toJson }}
 {{- end }}
 {{- if and $values.webhook.secret (eq (last .) "exporter") }}
 WEBHOOK: {{ list $values.webhook.secret $values.webhook.key | toJson }}

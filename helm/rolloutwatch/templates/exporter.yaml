@@ -1,18 +1,12 @@
 {{- $component := list . "exporter" -}}
 {{- $values := .Values.exporter -}}
-{{- if and .Values.webhook.secret (gt (int $values.replicas) 1) -}}
-{{- fail "webhook.secret needs exporter.replicas=1, or every finding is posted more than once" -}}
-{{- end -}}
-{{- if and .Values.token.guardMetrics (not .Values.token.secret) -}}
-{{- fail "token.guardMetrics needs token.secret" -}}
-{{- end -}}
 {{- /* `--reuse-values` from a release that had no store leaves these out. */ -}}
 {{- $store := .Values.store | default dict -}}
 {{- $size := $store.size | default "20Gi" -}}
 {{- $persistence := $store.persistence | default dict -}}
 {{- $annotations := dict "checksum/config" (include "rolloutwatch.config" . | sha256sum) -}}
 {{- if not (include "rolloutwatch.hasServiceMonitor" .) -}}
-{{- $annotations = merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" "9847" "prometheus.io/path" "/metrics") -}}
+{{- $annotations = merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" "9847" "prometheus.io/path" (include "rolloutwatch.metricsPath" .)) -}}
 {{- end -}}
 apiVersion: apps/v1
 {{- if $persistence.enabled }}
@@ -61,8 +55,8 @@ spec:
       containers:
         - {{ include "rolloutwatch.container" $component | nindent 10 | trim }}
             - {name: ROLLOUTWATCH_DATA_DIR, value: /var/lib/rolloutwatch/store}
-            {{- if .Values.token.guardMetrics }}
-            - {name: ROLLOUTWATCH_GUARD_METRICS, value: "1"}
+            {{- if not .Values.token.guardMetrics }}
+            - {name: ROLLOUTWATCH_GUARD_METRICS, value: "0"}
             {{- end }}
             {{- with $values.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
           args:
@@ -71,6 +65,9 @@ spec:
             - --port=9847
             - --public-url={{ include "rolloutwatch.publicUrl" . }}
             - --log-level={{ $values.logLevel }}
+            {{- if .Values.token.disabled }}
+            - --no-token
+            {{- end }}
           ports:
             - {name: http, containerPort: 9847}
           {{- include "rolloutwatch.probes" . | nindent 10 }}

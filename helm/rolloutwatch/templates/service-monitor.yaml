@@ -15,9 +15,9 @@ spec:
       path: /metrics
       interval: {{ $monitor.interval }}
       scrapeTimeout: {{ $monitor.scrapeTimeout }}
-      {{- if .Values.token.guardMetrics }}
+      {{- if include "rolloutwatch.guardsMetrics" . }}
       authorization:
-        credentials: {name: {{ .Values.token.secret | quote }}, key: {{ .Values.token.key | quote }}}
+        credentials: {name: {{ include "rolloutwatch.tokenSecret" . | quote }}, key: {{ .Values.token.key | quote }}}
       {{- end }}
       {{- with $monitor.metricRelabelings }}
       metricRelabelings: {{- toYaml . | nindent 8 }}

@@ -50,7 +50,7 @@ def _as_unanswered() -> Iterator[None]:
 class StoreAnswers:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._explorer = Explorer(store.rows, store, seconds=math.inf)
+        self._explorer = Explorer(store.rows, store, seconds=math.inf, owns_input=True)
 
     def answer(self, question: str, parameters: Mapping[str, str]) -> Document:
         with _as_unanswered():

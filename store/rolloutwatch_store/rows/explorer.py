@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rolloutwatch_core.checks.findings import SEVERITIES, Finding
@@ -39,14 +40,24 @@ _OFF = "No rows are kept. To keep them, leave out --no-rows, and `enabled = fals
 
 
 class Explorer:
-    """Without `transcripts` it shows no conversation. `seconds` replaces the configured limit on a question."""
+    """Without `transcripts` it shows no conversation, and no signed URL unless the asker `owns_input`.
+
+    `seconds` replaces the configured limit on a question.
+    """
 
     def __init__(
-        self, rows: Rows | None, monitor: Monitor, transcripts: Transcripts | None = None, seconds: float | None = None
+        self,
+        rows: Rows | None,
+        monitor: Monitor,
+        transcripts: Transcripts | None = None,
+        seconds: float | None = None,
+        *,
+        owns_input: bool = False,
     ) -> None:
         self._rows, self._monitor, self._transcripts = rows, monitor, transcripts
         self._seconds = seconds or monitor.config.rows.query_seconds
         self.shows_text = transcripts is not None
+        self._scope = partial(Scope, shows_signed_urls=self.shows_text or owns_input)
 
     def answer(self, question: str, parameters: Mapping[str, str]) -> Document:
         """docs/causes.md has the questions and their parameters. Raises `BadRequest` and `Unavailable`."""
@@ -68,7 +79,7 @@ class Explorer:
             is_open = question == "why" and not any(map(request.get, ("steps", "against", "against_run", "finding")))
             findings = self._findings(view) if is_open else []  # Before the session, for which suspects would wait.
             with rows.engine.session(self._seconds) as session:
-                scope = Scope(session, own, view, self._monitor.config, split, source, span, notes=notes)
+                scope = self._scope(session, own, view, self._monitor.config, split, source, span, notes=notes)
                 if finding and finding.split:
                     scope = outcomes.scope_of(scope, finding)
                     scope = replace(scope, span=span or scope.span, source=scope.source if source is None else source)
@@ -110,10 +121,9 @@ class Explorer:
             engine = Engine(rows.folder, rows.config.memory_bytes, threads=1)  # Its own, as it may take a minute.
             try:
                 with engine.session() as session:
-                    scope = Scope(session, snapshot, view, self._monitor.config, attempts="all")
-                    copy_to(
-                        session, f"SELECT {rollouts.SHOWN}, {scope.abandoned()} abandoned FROM {scope.rows()}", path
-                    )
+                    scope = self._scope(session, snapshot, view, self._monitor.config, attempts="all")
+                    columns = f"{rollouts.shown(scope)}, {scope.abandoned()} abandoned"
+                    copy_to(session, f"SELECT {columns} FROM {scope.rows()}", path)
                 engine.close()
                 yield path, notes
             finally:

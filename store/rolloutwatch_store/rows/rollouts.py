@@ -9,13 +9,11 @@ from rolloutwatch_store.rows import outcomes
 from rolloutwatch_store.rows.request import Document, NotFound, Request
 from rolloutwatch_store.rows.scope import Scope
 from rolloutwatch_store.rows.table import OWN_COLUMNS
+from rolloutwatch_store.rows.transcripts import SIGNED_URL
 
 KEY = """step || '-' || left(md5((attempt, split, source, id, "group", task, worker, reward, stop_reason, error, turns,
     response_tokens, duration, transcript)::VARCHAR), 16)"""
 """From what the rollout is, and not from where its row lies: a link outlives merges and rebuilds, or else fails."""
-SHOWN = rf"""* EXCLUDE ({OWN_COLUMNS}, place, file_row_number)
-    REPLACE (regexp_replace(transcript, '(#\d[^#~]*)~[\w.]+$', '\1') AS transcript)"""
-"""A dump's reader adds a digest to a row's place, which is of use to nobody else."""
 
 _SORTS = ("step", "reward", "turns", "response_tokens", "duration", "tool_calls", "tool_errors", "time", "transcript")
 _EQUAL = {name: name for name in ("task", "worker", "group", "id", "stop_reason", "error_type", "cause")}
@@ -41,6 +39,14 @@ def _conditions(scope: Scope, request: Request) -> list[str]:
     if kind := request.choice("is", outcomes.KINDS):
         conditions.append(outcomes.KINDS[kind](scope))
     return conditions
+
+
+def shown(scope: Scope) -> str:
+    """The columns that a reader gets. A dump's reader adds a digest to a row's place, which nobody else can use."""
+    pointer = r"regexp_replace(transcript, '(#\d[^#~]*)~[\w.]+$', '\1')"
+    if not scope.shows_signed_urls:
+        pointer = rf"regexp_replace({pointer}, '{SIGNED_URL}', '\1\2\3')"
+    return f"* EXCLUDE ({OWN_COLUMNS}, place, file_row_number) REPLACE ({pointer} AS transcript)"
 
 
 def rollouts(scope: Scope, request: Request, finding: Finding | None = None) -> Document:
@@ -75,7 +81,7 @@ def at_places(scope: Scope, places: list[int]) -> list[Document]:
     """The rollouts at these places among the scope's files, in this order."""
     if not places:
         return []
-    found = scope.session.rows(f"SELECT place, {KEY} AS key, {SHOWN} FROM {scope.rows_at(places)}")
+    found = scope.session.rows(f"SELECT place, {KEY} AS key, {shown(scope)} FROM {scope.rows_at(places)}")
     by_place = {row.pop("place"): _document(row) for row in found}
     return [by_place[place] for place in places]
 

@@ -40,6 +40,7 @@ class Scope:
     stretches: Sequence[Span] = ()
     """Of a sample: the parts of the span that it takes."""
     one_in: int = 1
+    shows_signed_urls: bool = False
     notes: list[str] = field(default_factory=list)
     """What the answer should say of its limits. Scopes that derive from one another share them."""
 

@@ -21,7 +21,12 @@ NEVER_SENT = (
     "This rollout has no `transcript`. Rollouts read from dumps get one by themselves. A live loop can send a URL or "
     "path#line, or keep some conversations with ROLLOUTWATCH_TRANSCRIPTS."
 )
-HIDDEN = "This monitor shows no conversations. Off loopback, start `rolloutwatch serve` with --show-transcripts."
+HIDDEN = (
+    "This monitor shows no conversations. Off loopback or behind a proxy, start `rolloutwatch serve` with "
+    "--show-transcripts."
+)
+SIGNED_URL = r"(?s)^\s*([A-Za-z][\w+.-]*://)(?:[^/?]*@([^?]*).*|([^?]*)\?.*)"
+"""A URL with a query or a user, which may let anyone read the conversation. Its groups hold the harmless rest."""
 
 
 class _Refused(ValueError):
@@ -91,6 +96,8 @@ def transcript_document(transcripts: Transcripts | None, pointer: str | None, id
     empty: Document = {"url": None, "problem": None, "messages": [], "offset": offset, "next_offset": None}
     if pointer is None:
         return {**empty, "problem": NEVER_SENT}
+    if transcripts is None and re.match(SIGNED_URL, pointer):
+        return {**empty, "problem": HIDDEN}
     if re.match(r"https?://", pointer, re.IGNORECASE):
         return {**empty, "url": pointer}
     return {**empty, **(transcripts.page(pointer, id, offset) if transcripts else {"problem": HIDDEN})}
