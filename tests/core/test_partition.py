@@ -60,10 +60,6 @@ def test_a_redone_step_replaces_the_earlier_attempts_and_totals_count_both():
     assert lane.run_state().samples == 17
 
 
-def test_without_attempts_redone_steps_add_up():
-    assert Lane().send([{"step": 1}]).send([{"step": 1}], NOW + 9).samples_by_step() == {1: 2}
-
-
 def test_the_least_recently_touched_steps_close_and_a_late_sample_still_counts():
     lane = Lane(open_steps=2, close_grace_seconds=0)
     for step in range(5):

@@ -13,6 +13,12 @@ _SKIPPED_OF_ONE_FILE = 5
 
 def show_caveats(screen: Screen, report: RunReport, skipped: int) -> None:
     state = report.view.state
+    if concurrent := report.view.concurrent:
+        screen.heading(("Launches that ran at once", "bold yellow"))
+        screen.line(
+            f"Attempts {', '.join(name or '(unnamed)' for name in concurrent)} ran at the same time under this name. "
+            "Where they share a step, only one is shown. Give each its own ROLLOUTWATCH_RUN."
+        )
     by_need: dict[str, list[str]] = {}
     for check, needs in report.diagnosis.blind.items():
         by_need.setdefault(needs, []).append(check)

@@ -42,6 +42,12 @@ class Label:
         codes[used] = np.arange(len(used))
         return cls([table[index] for index in used.tolist()], codes[indices])
 
+    @classmethod
+    def interned(cls, table: list[str], indices: Array) -> "Label":
+        """As `of`, for a table that may repeat names."""
+        distinct, places = _intern(table)
+        return cls.of(distinct, places[indices])
+
     def renamed(self, names: list[str]) -> "Label":
         """With `names` in place of the present ones. Those that coincide become one."""
         if names == self.names:

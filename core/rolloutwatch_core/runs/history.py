@@ -31,6 +31,22 @@ def split_history(steps: Iterable[Step], first_times: Mapping[str, float]) -> li
     return [step for own in attempts for step in own]
 
 
+def concurrent_attempts(steps: Iterable[Step]) -> list[str]:
+    """Those that ran at the same time as another, from one split's history. A first or last step may be a straggler."""
+    by_attempt: dict[str, list[Step]] = {}
+    for step in steps:
+        if step.samples:
+            by_attempt.setdefault(step.attempt, []).append(step)
+    long = {name: own for name, own in by_attempt.items() if len(own) >= _STEPS_TO_BELIEVE}
+    spans = sorted((own[1].time or 0, own[-2].time or 0, name) for name, own in long.items()) if len(long) > 1 else []
+    found, latest = set(), (0.0, "")
+    for begin, end, name in spans:
+        if 0 < begin < latest[0]:
+            found |= {name, latest[1]}
+        latest = max(latest, (end, name))
+    return sorted(found)
+
+
 def _in_order(attempts: list[list[Step]], first_times: Mapping[str, float]) -> list[list[Step]]:
     """By when they began. One that an earlier attempt outlived was no resume, so it goes first or, if small, out."""
     usual = _usual_size(max(attempts, key=_total)[-_CONSULTED:])

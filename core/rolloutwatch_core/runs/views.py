@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from rolloutwatch_core.runs.history import split_history
+from rolloutwatch_core.runs.history import concurrent_attempts, split_history
 from rolloutwatch_core.runs.steps import Step
 from rolloutwatch_core.state.run_state import RunState
 
@@ -70,6 +70,11 @@ class RunView:
                 if not timeline or timeline[-1].step < step.step:
                     timeline.append(step)
         return timelines
+
+    @cached_property
+    def concurrent(self) -> list[str]:
+        """The attempts that ran at the same time as another: launches that share a name, and are no resumes."""
+        return sorted({name for steps in self.history.values() for name in concurrent_attempts(steps)})
 
     @cached_property
     def ended(self) -> "RunView":

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from operator import attrgetter
 
+from msgspec.structs import replace
+
 from rolloutwatch_core.aggregate.summary import StepKey, Summary
 from rolloutwatch_core.schema import limits
 from rolloutwatch_core.state.fitting import apart_from_groups, closed_segments, fits
@@ -14,13 +16,14 @@ _GRACE_FACTOR = 32
 
 
 class OpenSteps:
-    def __init__(self, run: str, config: FoldConfig, cursor: Cursor, most_bytes: int) -> None:
+    def __init__(self, run: str, config: FoldConfig, cursor: Cursor, most_bytes: int, in_doubt: bool = False) -> None:
         self.open: dict[StepKey, tuple[int, Segment]] = {}
         """With the number of each one's record."""
         self._run = run
         self._config = config
         self._cursor = cursor
         self._most_bytes = most_bytes
+        self._in_doubt = in_doubt
         self._changed: set[StepKey] = set()
         self._unstored: set[int] = set()
         self._closed: list[tuple[int, Segment]] = []
@@ -74,6 +77,13 @@ class OpenSteps:
                     self._put(self._new_number(), segment.key, groups, segment.touched)
         return before - self.size
 
+    def empty(self) -> dict[StepKey, Summary]:
+        """Takes back what the open steps hold. Readers get an empty segment in the place of each."""
+        held = {key: segment.summary() for key, (_, segment) in self.open.items()}
+        for key, (number, segment) in list(self.open.items()):
+            self._close(number, key, Summary(), segment.touched)
+        return held
+
     def release(self, keep: int) -> None:
         if (surplus := len(self.open) - keep) > 0:
             for _, segment in self._oldest_first()[:surplus]:
@@ -104,7 +114,7 @@ class OpenSteps:
                 return
             self._close(number, key, rest, now)
             number = self._new_number()
-        self.open[key] = number, segment
+        self.open[key] = number, replace(segment, in_doubt=True) if self._in_doubt else segment
         self._changed.add(key)
 
     def _close(self, number: int, key: StepKey, summary: Summary, touched: float) -> None:

@@ -86,7 +86,8 @@ class Partition:
             elif key.kind == "sequences":
                 self._run(key.run).sequences.pages[key.number] = value
             else:
-                self._run(key.run).steps.open[value.key] = key.number, value
+                run = self._run(key.run)
+                (run.steps_in_doubt if value.in_doubt else run.steps).open[value.key] = key.number, value
 
     def add_records(self, records: Iterable[Record]) -> None:
         """Take records in order of offset, and move the cursor past them. A bad one is counted and skipped.
@@ -198,8 +199,9 @@ class Partition:
         for run in list(self._runs.values()):
             if now - run.state.last_arrival >= self._config.history_seconds:
                 self.delete_run(run.run)
-            elif run.steps.open:
+            else:
                 run.steps.close(now)
+                run.steps_in_doubt.close(now)
 
     def take_changes(self) -> list[Change]:
         """What changed since the last call, the cursor aside."""

@@ -83,6 +83,8 @@ class Segment(msgspec.Struct, array_like=True, frozen=True, gc=False):
     touched: float
     closed: bool
     packed: bytes
+    in_doubt: bool = False
+    """Its samples may prove to be another launch's. It is then emptied, and they go on in a segment of that launch."""
 
     @classmethod
     def of(cls, key: StepKey, summary: Summary, touched: float, closed: bool = False) -> "Segment":

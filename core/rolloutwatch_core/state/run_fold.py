@@ -4,11 +4,10 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-import msgspec
 import numpy as np
 
 from rolloutwatch_core.aggregate.bins import dense
-from rolloutwatch_core.aggregate.columns import Array, Columns
+from rolloutwatch_core.aggregate.columns import Array, Columns, Label
 from rolloutwatch_core.aggregate.fold import Fold
 from rolloutwatch_core.aggregate.names import Names
 from rolloutwatch_core.aggregate.repacking import repack, select_rows
@@ -18,12 +17,15 @@ from rolloutwatch_core.formats.batch import Batch, Undecodable
 from rolloutwatch_core.schema import limits
 from rolloutwatch_core.schema.events import Start
 from rolloutwatch_core.schema.sample import DEFAULT_SPLIT
+from rolloutwatch_core.state.attribution import IN_DOUBT, Arrival, Attributed, attribute
 from rolloutwatch_core.state.fitting import encode_run
 from rolloutwatch_core.state.open_steps import OpenSteps
 from rolloutwatch_core.state.records import Change, Cursor, Key, encode_value
 from rolloutwatch_core.state.run_state import RunState
 from rolloutwatch_core.state.sequences import Sequences
 from rolloutwatch_core.state.settings import FoldConfig
+
+__all__ = ["Arrival", "RunFold"]
 
 _STEPS_PER_FOLD = 16_384
 """A summary takes kilobytes until it is packed, however few its samples are."""
@@ -37,12 +39,6 @@ _CAP_EFFECTS = {
 }
 
 log = logging.getLogger(__name__)
-
-
-class Arrival(msgspec.Struct, gc=False):
-    batch: Batch
-    time: float
-    offset: int = 0
 
 
 class RunFold:
@@ -59,6 +55,7 @@ class RunFold:
         self.state = RunState(first_segment=cursor.next_segment)
         self.sequences = Sequences()
         self.steps = OpenSteps(run, config, cursor, most_bytes)
+        self.steps_in_doubt = OpenSteps(run, config, cursor, most_bytes, in_doubt=True)
         self._config = config
         self._most_bytes = most_bytes
         self._stored_names = len(names)
@@ -86,9 +83,11 @@ class RunFold:
             halves = fresh[: len(fresh) // 2], fresh[len(fresh) // 2 :]
             return [rows for half in halves for rows in self._add_unseen(half, reject, rows_within)]
         arrived = np.repeat([arrival.time for arrival in fresh], [len(arrival.batch.ids) for arrival in fresh])
-        summaries = self._add_samples(columns, arrived) if len(columns) else {}
-        summaries = merge_maps(merge_maps(summaries, self._add_events(fresh)), self._signals(fresh))
-        self.note_cap("group", self.steps.add(summaries, self.state.last_arrival))
+        self.names.cap(columns)
+        attributed = self._attribute(fresh, columns)
+        summaries = self._add_samples(columns, arrived, attributed.samples) if len(columns) else {}
+        summaries = merge_maps(summaries, self._add_events(fresh, attributed.events))
+        self._add_steps(merge_maps(summaries, self._signals(fresh, attributed.events)), attributed.outcome)
         while self.names.refused:
             self.note_cap(*self.names.refused.popitem())
         if rows_within is None:
@@ -115,18 +114,40 @@ class RunFold:
             fresh.append(arrival)
         return fresh
 
-    def _add_samples(self, columns: Columns, arrived: Array) -> dict[StepKey, Summary]:
-        self.names.cap(columns)
+    def _attribute(self, arrivals: list[Arrival], columns: Columns) -> Attributed:
+        if self.run == limits.OTHER:  # It mixes runs.
+            return Attributed(columns.labels["attempt"], {}, None)
+        return attribute(self.state.launches, arrivals, columns, lambda name: self.names.admit("attempt", [name])[0])
+
+    @property
+    def _host(self) -> str:
+        """The attempt under which what is in doubt counts for now."""
+        doubt = self.state.launches.doubt
+        return self.names.admit("attempt", [doubt.host])[0] if doubt else ""
+
+    def _add_steps(self, summaries: dict[StepKey, Summary], outcome: str | None) -> None:
+        if outcome is not None:
+            decided = {key._replace(attempt=outcome): part for key, part in self.steps_in_doubt.empty().items()}
+            summaries = merge_maps(decided, summaries)
+        keys = [key for key in summaries if key.attempt == IN_DOUBT]
+        in_doubt = {key._replace(attempt=self._host): summaries.pop(key) for key in keys}
+        self.steps_in_doubt.add(in_doubt, self.state.last_arrival)
+        self.note_cap("group", self.steps.add(summaries, self.state.last_arrival))
+
+    def _add_samples(self, columns: Columns, arrived: Array, attempts: Label) -> dict[StepKey, Summary]:
+        for_now = attempts.renamed([self._host if name == IN_DOUBT else name for name in attempts.names])
         fold = Fold(columns)
-        self.state.add_samples(fold, arrived, self._config.window_seconds)
+        columns.labels["attempt"] = attempts
         summaries = fold.summaries()
+        columns.labels["attempt"] = for_now
+        self.state.add_samples(fold, arrived, self._config.window_seconds)
         for summary in summaries.values():
             for part in summary.sources.values():
                 if part.invalid:
                     self.state.invalid = merge_maps(self.state.invalid, part.invalid)
         return summaries
 
-    def _add_events(self, arrivals: list[Arrival]) -> dict[StepKey, Summary]:
+    def _add_events(self, arrivals: list[Arrival], attempts: dict[int, str]) -> dict[StepKey, Summary]:
         """Returns the starts, as summaries of their steps."""
         starts: dict[StepKey, Counter[str]] = {}
         for arrival in arrivals:
@@ -138,7 +159,7 @@ class RunFold:
                 self.state.lost = merge_maps(self.state.lost, {str(why): count for why, count in batch.lost.items()})
             for event in batch.events:
                 if isinstance(event, Start):
-                    [attempt] = self.names.admit("attempt", [event.attempt or ""])
+                    attempt = attempts.get(id(event)) or self.names.admit("attempt", [event.attempt or ""])[0]
                     [split] = self.names.admit("split", [event.split])
                     [source] = self.names.admit("source", [event.source or NO_SOURCE])
                     starts.setdefault(StepKey(attempt, split, event.step), Counter())[source] += event.count
@@ -150,7 +171,7 @@ class RunFold:
             for key, counts in starts.items()
         }
 
-    def _signals(self, arrivals: list[Arrival]) -> dict[StepKey, Summary]:
+    def _signals(self, arrivals: list[Arrival], attempts: dict[int, str]) -> dict[StepKey, Summary]:
         """A name past the cap is counted as invalid: under `other`, unrelated numbers would replace each other."""
         steps: dict[StepKey, dict[str, Signal]] = {}
         for arrival in arrivals:
@@ -161,7 +182,7 @@ class RunFold:
                 if invalid := event.invalid + len(event.values) - len(signals):
                     self.state.invalid = merge_maps(self.state.invalid, {"signals": invalid})
                 if signals:
-                    [attempt] = self.names.admit("attempt", [event.attempt or ""])
+                    attempt = attempts.get(id(event)) or self.names.admit("attempt", [event.attempt or ""])[0]
                     key = StepKey(attempt, DEFAULT_SPLIT, event.step)
                     steps[key] = merge_maps(steps.get(key, {}), signals)
                 self.state.note_time(event.time)
@@ -178,6 +199,7 @@ class RunFold:
             self.state.capped = merge_maps(self.state.capped, {cap: times})
 
     def take_changes(self) -> Iterator[Change]:
+        yield from self.steps_in_doubt.take_changes()
         yield from self.steps.take_changes()
         if not self._state_changed:
             return
@@ -198,6 +220,7 @@ class RunFold:
         self._state_changed, self._stored_names = False, len(self.names)
 
     def deletion(self) -> Iterator[Change]:
+        yield from self.steps_in_doubt.deletion()
         yield from self.steps.deletion()
         pages = [Key("sequences", number, self.run) for number in self.sequences.pages]
         for key in (Key("names", 0, self.run), *pages, Key("run", 0, self.run)):

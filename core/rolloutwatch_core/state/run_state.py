@@ -16,6 +16,7 @@ from rolloutwatch_core.aggregate.stats import merge_maps
 from rolloutwatch_core.aggregate.totals import WINDOW_BUCKETS, Totals, totals_by_bucket
 from rolloutwatch_core.schema import limits
 from rolloutwatch_core.schema.events import Finish, Heartbeat, Phase
+from rolloutwatch_core.state.launches import Launches
 
 HEARTBEAT_LIFE = 30.0
 """A producer that has been silent for this long has died: its rollouts are abandoned, not hung."""
@@ -66,6 +67,8 @@ class RunState(msgspec.Struct):
     invalid: dict[str, int] = {}
     capped: dict[str, int] = {}
     """How often something did not fit, by the cap that it met."""
+    launches: Launches = msgspec.field(default_factory=Launches)
+    """What the fold needs to tell unnamed attempts apart. A sum of states has none."""
 
     @property
     def samples(self) -> int:

@@ -18,7 +18,9 @@ _FEWEST_MISSING = 18
 
 
 class MissingRolloutsConfig(CheckConfig, frozen=True):
-    share: Annotated[Share, doc("The part of its size that a step may keep, or half this where sizes vary.")] = 0.5
+    share: Annotated[
+        Share, doc("A step is too small below this share of the usual size. Where sizes vary, the share is halved.")
+    ] = 0.5
     steps: Annotated[Positive, doc("For how many steps in a row it must be that small.")] = 3
 
 
