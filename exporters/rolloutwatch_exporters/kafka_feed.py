@@ -1,6 +1,7 @@
-"""Feeds a monitor from the state and steps topics. All that it keeps can be read again, so replicas agree."""
+"""Feeds a monitor from the state and steps topics."""
 
 import logging
+import sqlite3
 import threading
 import time
 from collections import Counter
@@ -15,13 +16,14 @@ from rolloutwatch_connection.connection import REQUEST_SECONDS, Connection, Unre
 from rolloutwatch_connection.topics import Topic, describe
 from rolloutwatch_core.formats.batch import Undecodable
 from rolloutwatch_core.query.monitor import Monitor
-from rolloutwatch_core.state.records import Key
+from rolloutwatch_core.state.records import VERSION, Key
 from rolloutwatch_exporters.kafka_offsets import OPEN_SECONDS, Offsets
 from rolloutwatch_exporters.kafka_rows import RowsFeed
 from rolloutwatch_store.store import KAFKA_ROWS, Store
 
 logger = logging.getLogger(__name__)
 
+_FORMAT = "format of records"
 _SURVEY_SECONDS = 2.0
 _PRUNE_SECONDS = 600.0
 _TIMEOUT_MS = REQUEST_SECONDS * 1000
@@ -82,6 +84,8 @@ class KafkaFeed:
                 self._start_afresh()
             if self._offsets.is_of_another(steps, layout[steps]):
                 self._monitor.apply(steps, [], positions=self._offsets.forget(steps))
+            # An earlier release skipped the records that were too new for it.
+            self._monitor.apply(state, [], positions=self._offsets.renew(_FORMAT, VERSION, 1, state, steps))
             consumer = self._offsets.consumer({name: layout[name] for name in (state, steps)})
             clients.enter_context(closing(consumer))
             self._targets, next_survey, is_busy = {}, 0.0, False
@@ -104,7 +108,15 @@ class KafkaFeed:
         return describe(admin, list(self._connection.topic_settings()))
 
     def _start_afresh(self) -> None:
-        logger.warning("%s is a new topic, so what was read from the old one is dropped", self._connection.state)
+        """The new topic may count the same samples again, so the two are never added together."""
+        try:
+            place = self._monitor.set_aside()
+        except (OSError, sqlite3.Error) as error:
+            raise Unreachable(
+                f"{self._connection.state} is a new topic, but the store cannot be set aside: {error}"
+            ) from None
+        kept = f"what was read from the old one is kept in {place}" if place else "it is read from its start"
+        logger.warning("%s is a new topic, so %s", self._connection.state, kept)
         partitions = {*self._monitor.cursors(), *(one for view in self._monitor.views() for one in view.partitions)}
         for partition in partitions:
             self._monitor.apply(partition, [], replace=True)

@@ -18,7 +18,8 @@ class Offsets:
         self._connection = connection
         self._topic_ids: dict[str, str] = {}
         self._offsets: dict[Any, int] = {}
-        for name, value in monitor.positions().items():
+        self._saved = monitor.positions()
+        for name, value in self._saved.items():
             if name.startswith(_OFFSET):
                 _, topic, number = name.split("/")
                 self._topic_ids[topic], _, offset = value.decode().rpartition(" ")
@@ -34,6 +35,13 @@ class Offsets:
         self._offsets = {partition: offset for partition, offset in self._offsets.items() if partition not in gone}
         self._topic_ids = {name: known for name, known in self._topic_ids.items() if name not in topics}
         return dict.fromkeys(map(_name, gone))
+
+    def renew(self, name: str, version: int, unsaved: int, *topics: str) -> dict[str, bytes | None]:
+        """Forgets the topics if they were read for another version of something. Returns the positions to change."""
+        if int(self._saved.get(name, unsaved)) == version:
+            return {} if name in self._saved else {name: b"%d" % version}
+        self._saved[name] = b"%d" % version
+        return self.forget(*topics) | {name: self._saved[name]}
 
     def advance(self, partition: Any, offset: int) -> dict[str, bytes | None]:
         """Returns the position to save."""
@@ -61,6 +69,13 @@ class Offsets:
             consumer.seek(partition, self._offsets.get(partition, 0))
         self._topic_ids |= {name: topic.id for name, topic in topics.items()}
         return consumer
+
+
+def has_read(positions: Mapping[str, bytes], name: str, topic: Topic) -> bool:
+    """Whether a store's offsets are of this very topic."""
+    return any(
+        key.startswith(f"{_OFFSET}{name}/") and at.startswith(f"{topic.id} ".encode()) for key, at in positions.items()
+    )
 
 
 def _name(partition: Any) -> str:

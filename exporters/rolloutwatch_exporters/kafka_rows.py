@@ -18,6 +18,7 @@ from rolloutwatch_store.store import KAFKA_ROWS
 
 logger = logging.getLogger(__name__)
 
+_ROWS_FED = "rows fed"
 _SURVEY_SECONDS = 5.0
 _RECORDS_AT_ONCE = 16
 """Each may hold thousands of rows, and readers wait while they are written."""
@@ -51,12 +52,14 @@ class RowsFeed:
                 return
             if self._offsets.is_of_another(name, layout[name]):
                 self._store.apply(KAFKA_ROWS, [], positions=self._offsets.forget(name))
+            self._store.apply(KAFKA_ROWS, [], positions=self._offsets.renew(_ROWS_FED, self._store.rows_id, 0, name))
             with closing(self._offsets.consumer(layout)) as consumer:
                 while describe(admin, [name]) == layout:
                     survey = time.monotonic() + _SURVEY_SECONDS
                     while time.monotonic() < survey:
-                        fetched = consumer.poll(timeout_ms=500, max_records=_RECORDS_AT_ONCE)
-                        if stopped(0):
+                        is_wanted = self._store.takes_rows
+                        fetched = consumer.poll(timeout_ms=500, max_records=_RECORDS_AT_ONCE) if is_wanted else {}
+                        if stopped(0 if is_wanted else 0.5):
                             return
                         for partition, records in fetched.items():
                             self._append(partition, records)

@@ -6,17 +6,27 @@ come faster than that, as in a backlog, the newest are judged at once, and the o
 
 import heapq
 import os
+import shutil
 import time
 from collections.abc import Iterator, Mapping
 from itertools import chain
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from rolloutwatch_core.aggregate.stats import merge_maps
 from rolloutwatch_core.checks import Diagnoser
+from rolloutwatch_core.checks.checkpoint import findings_in
+from rolloutwatch_core.checks.findings import Diagnosis
 from rolloutwatch_core.config import Config
+from rolloutwatch_core.query.monitor import Monitor
 from rolloutwatch_core.runs.views import RunView, Step
+from rolloutwatch_core.schema.limits import MAX_STEP
 from rolloutwatch_core.state.records import Key
-from rolloutwatch_store.database import Database, sealed
+from rolloutwatch_store import places
+from rolloutwatch_store.database import Database
 from rolloutwatch_store.judgement import Judgement, Line, is_behind, past
+from rolloutwatch_store.past_findings import begun_by, with_past
 from rolloutwatch_store.rows import Rows
 from rolloutwatch_store.store import Store
 from rolloutwatch_store.stored_index import StoredIndex
@@ -38,11 +48,11 @@ _REST_FACTOR = 10
 class DiskStore(Store):
     _index: StoredIndex
 
-    def __init__(self, config: Config, database: Database, rows: Rows | None) -> None:
+    def __init__(self, config: Config, database: Database, rows: Rows | None, folder: Path | None) -> None:
         """Raises ValueError if the database holds a damaged record."""
         super().__init__(config, rows)
         self._database = database
-        self.folder = database.path.parent
+        self.folder = folder
         self._index = StoredIndex(database, max(_WINDOW_STEPS, config.export.recent_steps + 1))
         self._index.load()
         self._rows_mark: int | None = None
@@ -51,26 +61,55 @@ class DiskStore(Store):
         self._catching_up: Iterator[None] | None = None
         self._rest_until = self._judged_at = 0.0
         for name in self._index.run_names():
+            self._recall_past(name)
             with self._diagnoser(name):  # Restoring it shows whether its checkpoint still holds.
                 pass
 
     def positions(self) -> dict[str, bytes]:
-        return {
-            os.fsdecode(name): record for name, record in self._database.records("SELECT name, record FROM positions")
-        }
+        return self._database.positions()
+
+    def drop_history(self, now: float) -> None:
+        for name, last_steps in self._index.segments.expiring(now - self.config.fold.history_seconds).items():
+            with self._lock:
+                view = self._index.view(name)
+            if view is not None:
+                findings = Monitor.judge(self, view, now).diagnosis.findings
+                with self._lock:
+                    judgement, next_steps = self._index.judgement(name), {at: n + 1 for at, n in last_steps.items()}
+                    judgement.past = begun_by(findings, next_steps, judgement.past or ())
+                    self._index.unsaved.add(name)
+        super().drop_history(now)
+
+    def set_aside(self) -> Path | None:
+        """The copy is a whole store of the same inputs. Raises OSError or `sqlite3.Error`."""
+        if self._database.path is None or self.folder is None:
+            return None
+        unfinished = self.folder / "unfinished-copy"
+        shutil.rmtree(unfinished, ignore_errors=True)
+        with self._lock:
+            self.commit()
+            if self._database.problem or (self.rows and self.rows.is_waiting):
+                raise OSError(self.problem)
+            unfinished.mkdir(mode=0o700)
+            self._database.copy_to(unfinished / places.SUMMARIES)
+            if self.rows is not None:
+                self.rows.copy_to(unfinished / places.ROWS)
+            elif (rows := self._database.path.with_name(places.ROWS)).exists():
+                shutil.copytree(rows, unfinished / places.ROWS)
+        return unfinished.rename(places.unused(self.folder))
 
     def records(self, partition: str) -> dict[Key, bytes]:
         rows = self._database.records(
             "SELECT kind, number, run, record FROM records WHERE partition = ?", os.fsencode(partition)
         )
-        return {} if self._database.problem else {Key(*key): record for *key, record in rows}
+        return {} if self._database.stopped else {Key(*key): record for *key, record in rows}
 
     def chart(self, run: str, name: str) -> bytes | None:
         rows = self._database.records("SELECT record FROM charts WHERE run = ? AND name = ?", run, name)
         return rows[0][0] if rows else None
 
     def save_chart(self, run: str, name: str, table: bytes) -> None:
-        self._database.write("REPLACE INTO charts VALUES (?, ?, ?)", run, name, sealed(table))
+        self._database.put("charts", run, name, table)
 
     def view(self, run: str, from_step: int = 0) -> RunView | None:
         with self._lock:
@@ -102,7 +141,7 @@ class DiskStore(Store):
     def _settle_and_trim(self, name: str) -> None:
         with self._lock:
             view, has_gap = self._index.view(name), self._index.judgement(name).has_gap
-        if view is not None and (not has_gap or self._database.problem):
+        if view is not None and (not has_gap or self._database.stopped):
             self._settle(name, time.time(), dict.fromkeys(view.history, UNSETTLED_STEPS))
         with self._lock:
             self._index.trim(name)
@@ -117,7 +156,7 @@ class DiskStore(Store):
                     for name, one in self._index.judgements.items()
                     if (one.has_gap or (one.is_outdated and may_repeat)) and (view := self._index.view(name))
                 ]
-            self.runs_catching_up = 0 if self._database.problem else len(views)
+            self.runs_catching_up = 0 if self._database.stopped else len(views)
             if not self.runs_catching_up:
                 return False
             self._catching_up = self._judge_history(max(views, key=lambda view: view.state.last_arrival).name)
@@ -144,7 +183,7 @@ class DiskStore(Store):
             diagnoser.settle(keep=0)
             yield
         with self._diagnoser(name), self._lock:
-            if self._index.judgements.get(name) is judgement and self._database.problem is None:
+            if self._index.judgements.get(name) is judgement and not self._database.stopped:
                 self._judges[self._index.runs[name]].diagnoser = diagnoser
                 judgement.settled, judgement.checkpoint = target, diagnoser.checkpoint()
                 judgement.late -= late if is_repeat else 0
@@ -158,6 +197,21 @@ class DiskStore(Store):
         self._judged_at = time.monotonic()
         with self._lock:
             return self._index.view(view.name) or view
+
+    def _with_past(self, name: str, diagnosis: Diagnosis) -> Diagnosis:
+        past = (self._index.judgements.get(name) or Judgement()).past
+        findings = with_past(diagnosis.findings, past) if past else diagnosis.findings
+        return diagnosis if findings == diagnosis.findings else replace(diagnosis, findings=findings)
+
+    def _recall_past(self, name: str) -> None:
+        """Migrates a run from release 0.1, before its checkpoint is refused."""
+        judgement = self._index.judgement(name)
+        if judgement.has_expired and judgement.past is None:
+            findings = findings_in(judgement.checkpoint or b"")
+            first_steps = {one.split: MAX_STEP for one in findings if one.split}
+            first_steps |= self._index.segments.first_steps(name)
+            judgement.past = begun_by(findings, first_steps, [one for one in findings if one.abandoned])
+            self._index.unsaved.add(name)
 
     def _note_settled(self, view: RunView, diagnoser: Diagnoser) -> None:
         with self._lock:
@@ -184,10 +238,12 @@ class DiskStore(Store):
             if record is None:
                 self._database.write("DELETE FROM positions WHERE name = ?", os.fsencode(name))
             else:
-                self._database.write("REPLACE INTO positions VALUES (?, ?)", os.fsencode(name), sealed(record))
+                self._database.put("positions", os.fsencode(name), record)
 
-    def _save(self, rows_mark: int) -> None:
+    def _save(self, rows_mark: int | None) -> bool:
         index = self._index
+        if self._database.is_too_large:
+            index.thin_out()
         for name in list(index.shrunk):
             index.survey(name)
         waiting = sum(index.grown.values())
@@ -197,11 +253,14 @@ class DiskStore(Store):
                 waiting -= index.grown[name]
                 index.trim(name)
         index.save_judgements()
-        if rows_mark != self._rows_mark:
+        if self.rows and rows_mark not in (None, self._rows_mark):
             self._rows_mark = rows_mark
-            self._save_positions({ROWS_MARK: b"%d" % rows_mark})
-        self._database.commit()
-        self._problem = self._database.problem or self._problem
+            self._save_positions({ROWS_MARK: str(rows_mark).encode()})
+        may_commit = rows_mark is not None or self._database.path is None
+        if not (is_saved := may_commit and self._database.commit()):
+            self._database.limit_waiting()
+        self._disk_problem = self._database.problem
+        return is_saved
 
 
 def _chunks(whole: RunView, history: dict[str, list[Step]], settled: Line) -> Iterator[RunView]:

@@ -6,6 +6,7 @@ from itertools import pairwise
 import msgspec
 
 from rolloutwatch_core.aggregate.summary import StepKey
+from rolloutwatch_core.checks.findings import Finding
 from rolloutwatch_core.runs.views import Step
 
 Line = dict[tuple[str, str], int]
@@ -38,6 +39,8 @@ class Judgement(msgspec.Struct, array_like=True):
     """How many the run has ever had."""
     has_expired: bool = False
     """Some settled steps are gone, so judging again from the start would lose their findings and baselines."""
+    past: list[Finding] | None = None
+    """The incidents that began in expired steps, in a form that outlives the checkpoint. Release 0.1 kept none."""
 
     @property
     def has_gap(self) -> bool:

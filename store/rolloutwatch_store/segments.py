@@ -1,16 +1,17 @@
 """The table of segments: every step that the store holds, whether or not it is in memory too."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 from zlib import crc32
 
 from rolloutwatch_core.aggregate.summary import StepKey, Summary
 from rolloutwatch_core.runs.steps import Place, Shelved, Step
 from rolloutwatch_core.state.records import Segment, decode_value
-from rolloutwatch_store.database import Database, sealed
+from rolloutwatch_store.database import Database
 
 _PLACE = "run = ? AND partition = ? AND number = ?"
+_OLD = "FROM segments INDEXED BY segments_by_age WHERE closed AND touched < ?"
 _FACTS = "partition, number, attempt, split, step, samples, started, touched, closed, checksum"
 
 
@@ -41,9 +42,7 @@ class Segments:
     def save(self, run: str, place: Place, segment: Segment, record: bytes) -> None:
         where = run, os.fsencode(place[0]), place[1]
         facts = *segment.key, segment.samples, segment.started, segment.touched, segment.closed, crc32(segment.packed)
-        self._database.write(
-            "REPLACE INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *where, *facts, sealed(record)
-        )
+        self._database.put("segments", *where, *facts, record)
 
     def load(self, run: str, place: Place) -> Segment | None:
         found = self._database.records(
@@ -82,12 +81,24 @@ class Segments:
             self._database.write(f"DELETE FROM segments WHERE {where}", *values)
         return bool(found)
 
-    def expire(self, before: float) -> Iterable[str]:
-        """Returns the runs that lost some."""
-        old = "FROM segments INDEXED BY segments_by_age WHERE closed AND touched < ?"
-        runs = self._database.read(f"SELECT DISTINCT run {old}", before)
-        self._database.write(f"DELETE {old}", before)
-        return [run for (run,) in runs]
+    def first_steps(self, run: str) -> dict[str, int]:
+        return dict(self._database.read("SELECT split, min(step) FROM segments WHERE run = ? GROUP BY 1", run))
+
+    def expiring(self, before: float) -> dict[str, dict[str, int]]:
+        """By run and split, the last step that `expire` would take."""
+        steps: dict[str, dict[str, int]] = {}
+        for run, split, step in self._database.read(f"SELECT run, split, max(step) {_OLD} GROUP BY 1, 2", before):
+            steps.setdefault(run, {})[split] = step
+        return steps
+
+    def expire(self, before: float) -> None:
+        self._database.write(f"DELETE {_OLD}", before)
+
+    def thin_out(self, run: str, attempt: str, split: str, last_step: int) -> None:
+        """Deletes the older half of the steps up to this one."""
+        where, values = "run = ? AND attempt = ? AND split = ? AND step <= ?", (run, attempt, split)
+        for (middle,) in self._database.read(f"SELECT avg(step) FROM segments WHERE {where}", *values, last_step):
+            self._database.write(f"DELETE FROM segments WHERE {where}", *values, middle)
 
     def _steps(self, run: str, condition: str, *values: object) -> list[Step]:
         by_key: dict[StepKey, dict[Place, Segment]] = {}

@@ -29,6 +29,7 @@ class Store(Monitor, AbstractContextManager["Store"]):
         super().__init__(config)
         self.rows = rows
         self._problem: str | None = None
+        self._disk_problem: str | None = None
         self.keeps_rows = rows is not None
         self.suspects = None if rows is None else Suspects(rows, self)
         self.closing = ExitStack()
@@ -40,8 +41,12 @@ class Store(Monitor, AbstractContextManager["Store"]):
         return cls(config, Rows(None, config.rows) if rows and config.rows.enabled else None)
 
     @property
+    def takes_rows(self) -> bool:
+        return self.rows is not None and not self.rows.is_clogged
+
+    @property
     def problem(self) -> str | None:
-        return self._problem or (self.rows.problem if self.rows else None)
+        return self._disk_problem or self._problem or (self.rows.problem if self.rows else None)
 
     @problem.setter
     def problem(self, problem: str | None) -> None:
@@ -78,10 +83,11 @@ class Store(Monitor, AbstractContextManager["Store"]):
         1. The rows write what they were given, under a new mark.
         2. One transaction saves that mark with the summaries, the checks' state and the feed's positions.
         3. The rows show it to queries. Opened again, they drop whatever lies past the saved mark.
+
+        If one of these fails, as on a full disk, the rest wait for a later call.
         """
         with self._lock:
-            self._save(self.rows.commit() if self.rows else 0)
-            if self.rows is not None:
+            if self._save(self.rows.commit() if self.rows else 0) and self.rows is not None:
                 self.rows.confirm()
 
     def judge(self, view: RunView, now: float | None) -> RunReport:
@@ -101,5 +107,5 @@ class Store(Monitor, AbstractContextManager["Store"]):
     def _save_positions(self, positions: Mapping[str, bytes | None]) -> None:
         pass
 
-    def _save(self, rows_mark: int) -> None:
-        pass
+    def _save(self, rows_mark: int | None) -> bool:
+        return rows_mark is not None

@@ -10,7 +10,7 @@ from rolloutwatch_core.runs.steps import Place, Step
 from rolloutwatch_core.runs.views import RunView
 from rolloutwatch_core.state.records import Key, Segment
 from rolloutwatch_core.state.run_state import RunState
-from rolloutwatch_store.database import Database, sealed
+from rolloutwatch_store.database import Database
 from rolloutwatch_store.judgement import LATE_SAMPLES, Judgement, Line, is_behind, past
 from rolloutwatch_store.segments import Segments
 
@@ -63,22 +63,32 @@ class StoredIndex(RunIndex):
         if value is None:
             self._database.write("DELETE FROM records WHERE partition = ? AND (kind, number, run) = (?, ?, ?)", *where)
         else:
-            self._database.write("REPLACE INTO records VALUES (?, ?, ?, ?, ?)", *where, sealed(value))
+            self._database.put("records", *where, value)
 
     def drop_partition(self, partition: str) -> None:
         super().drop_partition(partition)
         self._database.write("DELETE FROM records WHERE partition = ?", os.fsencode(partition))
 
     def drop_history(self, before: float) -> None:
-        for name in self.segments.expire(before):
+        for name in self.segments.expiring(before):
             if name in self.runs and (judgement := self.judgement(name)).checkpoint is not None:
                 judgement.has_expired = True
                 self.unsaved.add(name)
+        self.segments.expire(before)
         super().drop_history(before)
         for name, run in list(self.runs.items()):  # Its deletion may have been compacted away while we were down.
             if run.states and run.states.total().last_arrival < before - _DELETION_GRACE_SECONDS:
                 for partition in list(run.states):
                     self.apply(partition, Key("run", 0, name), None)
+
+    def thin_out(self) -> None:
+        """Makes room, at the cost of the older steps of every run."""
+        for name, judgement in self.judgements.items():
+            for track, step in judgement.on_disk.items():
+                self.segments.thin_out(name, *track, step)
+                judgement.has_expired = True
+            if name in self.runs:
+                self.runs[name].changed()
 
     def whole_view(self, recent: RunView, from_step: int) -> RunView:
         held = {segment.key for step in recent.every_step for segment in step.segments.values()}
@@ -102,7 +112,7 @@ class StoredIndex(RunIndex):
         if (run := self.runs.get(name)) is None or not run.states:
             return None
         steps = self.segments.steps(name)
-        if self._database.problem is not None:
+        if self._database.stopped:
             return None
         self.judgement(name).on_disk = {}
         self._lacking.discard(name)
@@ -116,14 +126,11 @@ class StoredIndex(RunIndex):
         if judgement.is_outdated or judgement.segments <= _MOST_SURVEYED:
             return self.survey(name)
         steps = self.segments.steps_above(name, judgement.settled)
-        return None if self._database.problem else RunView(name, run.states.total(), steps)
+        return None if self._database.stopped else RunView(name, run.states.total(), steps)
 
     def save_judgements(self) -> None:
-        records = [
-            (name, sealed(msgspec.msgpack.encode(self.judgement(name)))) for name in self.unsaved if name in self.runs
-        ]
-        if records:
-            self._database.write_many("REPLACE INTO judgements VALUES (?, ?)", records)
+        for name in self.unsaved & self.runs.keys():
+            self._database.put("judgements", name, msgspec.msgpack.encode(self.judgement(name)))
         self.unsaved.clear()
 
     def _keep_newest(self, run: IndexedRun, steps: Iterable[Step]) -> RunView:

@@ -2,15 +2,22 @@
 
 import json
 import signal
+import time
+from functools import partial
 
 import kafka
 import pytest
 
+from rolloutwatch_connection.topics import describe
+from rolloutwatch_core.config import Config
 from rolloutwatch_core.formats import batch as wire
 from rolloutwatch_core.state.records import Key
+from rolloutwatch_exporters.kafka_offsets import has_read
+from rolloutwatch_store import open_store
 from tests.core.folding import records_of
 from tests.deployment import Deployment
 from tests.pipeline.producing import admin_of, produce, rounded, set_topic, simulated, start_emitter, stored
+from tests.rows.test_storage import selected
 from tests.services.process import free_port, wait_until
 from tests.services.web import answers
 from tests.support import command, only_run, write_jsonl
@@ -125,6 +132,31 @@ def test_retention_that_overtakes_the_cursor_and_a_recreated_topic_are_reported_
     produce(deployment, samples(2))
     exporter.wait_for(48 + 2)
     assert worker.alive
+
+
+def test_a_start_against_other_topics_of_the_same_name_loses_nothing(deployment, tmp_path):
+    def serve():
+        return deployment.exporter("--data-dir", tmp_path / "data").ready()
+
+    with deployment.worker(partitions=1).ready(), serve() as exporter:
+        produce(deployment, samples(5), b"old")
+        exporter.wait_for(5)
+        wait_until(lambda: exporter.rows("old") == 5, 60, "the rows")
+        time.sleep(1)
+    with admin_of(deployment) as admin:
+        old = describe(admin, [state := f"{deployment.prefix}.state"])[state]
+        admin.delete_topics([f"{deployment.prefix}.{name}" for name in ("samples", "state", "steps", "rollouts")])
+        wait_until(lambda: not any(name.startswith(deployment.prefix) for name in admin.list_topics()), 30, "that")
+    with deployment.worker(partitions=1).ready(), serve() as exporter:
+        produce(deployment, samples(3), b"new")
+        exporter.wait_for(3, run="new")
+        assert (exporter.run("old"), "is kept in" in exporter.output()) == (None, True)
+    with serve() as exporter:
+        assert (exporter.run("new")["samples"], "is a new topic" in exporter.output()) == (3, False)
+
+    is_best = partial(has_read, name=state, topic=old)
+    with open_store(Config(), tmp_path / "data", deployment.prefix, is_best=is_best) as store:
+        assert (store.view("old").state.samples, len(selected(store.rows, "step", "old"))) == (5, 5)
 
 
 def test_a_dead_workers_spool_counts_once_however_often_it_is_published(deployment, tmp_path):

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from rolloutwatch.readers.file_reader import FileReader
+from rolloutwatch.readers.selection import Selection
 from rolloutwatch_core.formats.compression import zstd
 from tests.readers.dumps import Follower, conversations_in, figures, metrics_by_step, samples_in
 from tests.support import only_run, read_paths, runs_of, write_jsonl
@@ -87,7 +88,7 @@ def test_a_chunk_of_prime_rls_stream_counts_once_while_it_is_being_compressed(tm
     (packed := plain.with_suffix(".jsonl.zst")).write_bytes(zstd.compress(plain.read_bytes()))
     assert follower.poll() == expected
     # Kafka's workers know a batch that comes again by its producer.
-    [one], [other] = (FileReader(path, None, print, True).batches(final=True) for path in (plain, packed))
+    [one], [other] = (FileReader(path, print, Selection()).batches(final=True) for path in (plain, packed))
     assert one.producer == other.producer
     plain.unlink()
     assert follower.poll(packed) == expected

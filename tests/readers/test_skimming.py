@@ -4,6 +4,7 @@ import json
 
 from rolloutwatch.frameworks.verl.outputs import task_in
 from rolloutwatch.readers.file_reader import FileReader
+from rolloutwatch.readers.selection import Selection
 from tests.readers.dumps import figures, read_with
 from tests.support import runs_of, write_jsonl
 
@@ -15,7 +16,7 @@ def test_rows_that_differ_from_the_first_are_read_in_full(tmp_path):
     path = write_jsonl(tmp_path / "0.jsonl", rows := [ROW | change for change in changes])
     path.write_text(path.read_text() + json.dumps(ROW)[:30] + "\n")
     rejections = []
-    [batch] = FileReader(path, None, rejections.append, True).batches(final=True)
+    [batch] = FileReader(path, rejections.append, Selection()).batches(final=True)
     assert batch.added.columns["task"].texts == [task_in(row["input"], "4") for row in rows if row["input"]]
     assert [rejection.line for rejection in rejections] == [121]
     [run] = runs_of(read_with(path)).values()

@@ -222,15 +222,17 @@ def _of_another_version(folder):
         _of_another_version,
     ],
 )
-def test_a_damaged_folder_is_lost_and_only_our_own_files_are_cleared(tmp_path, damage):
+def test_a_damaged_folder_is_set_aside_and_only_our_own_files_are_moved(tmp_path, damage):
     with closing(Rows(tmp_path)) as rows:
         add(rows, [1])
         mark = save(rows)
         ids_in(rows)
     damage(tmp_path)
     (tmp_path / "mine.parquet").write_text("a user's")
+    ours = {path.name for path in tmp_path.iterdir()} - {"mine.parquet"}
     with closing(Rows(tmp_path, mark=mark)) as rows:
         assert (rows.lost, ids_in(rows)) == (True, [])
+    assert {path.name for path in tmp_path.glob("aside-*/*")} >= ours
     assert (tmp_path / "mine.parquet").exists()
 
 
@@ -260,7 +262,7 @@ def test_a_failure_that_lasts_is_logged_once(tmp_path, caplog):
         assert ["could not write" in message for message in caplog.messages] == [True]
 
 
-def test_a_full_disk_never_raises_and_never_counts_a_row_twice(tmp_path):
+def test_on_a_full_disk_rows_wait_and_none_is_lost_or_counted_twice(tmp_path):
     with closing(Rows(tmp_path)) as rows:
         add(rows, [1, 2])
         save(rows)
@@ -269,14 +271,14 @@ def test_a_full_disk_never_raises_and_never_counts_a_row_twice(tmp_path):
         database.execute("PRAGMA max_page_count = 1")
         rows.drop("a")
         add(rows, range(1, 5000))
-        save(rows)
-        assert "full" in rows.problem
+        assert (rows.commit(), "full" in rows.problem) == (None, True)
         database.execute("PRAGMA max_page_count = 100000")
         add(rows, [7000])
-        mark = save(rows)
-        assert ids_in(rows) == [7000]
+        mark = wait_until(lambda: save(rows), 60, "the next mark")
+        assert ids_in(rows) == [*range(1, 5000), 7000]
+        tidy(rows)
     with closing(Rows(tmp_path, mark=mark)) as rows:
-        assert rows.lost
+        assert not rows.lost
 
 
 def test_a_folder_that_cannot_be_made_leaves_a_message(tmp_path):

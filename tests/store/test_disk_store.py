@@ -8,15 +8,17 @@ import time
 
 import pytest
 
+from rolloutwatch_core.checks import checkpoint
 from rolloutwatch_core.config import Config, FoldConfig, parse_config
 from rolloutwatch_core.formats.batching import batches_of
 from rolloutwatch_core.query.document import run_document
 from rolloutwatch_core.runs.views import Step
 from rolloutwatch_core.schema.sample import Sample
-from rolloutwatch_store import default_folder, disk_store, open_store, stored_index
+from rolloutwatch_store import database, default_folder, disk_store, open_store, stored_index
 from rolloutwatch_store.segments import Segments
 from tests.checks.runs import CRASH, step, steps
 from tests.core.folding import NOW, Lane
+from tests.store.serving import full_disk
 
 CLOSING = Config(fold=FoldConfig(open_steps=4, close_grace_seconds=0))
 
@@ -196,6 +198,35 @@ def test_other_thresholds_judge_the_history_again(kept):
     assert kept.agrees()
 
 
+def with_expired_history(kept, is_over):
+    """Rewards went missing in steps that have since expired, and may still be missing."""
+    kept.send([*steps(range(10), 16), *steps(range(10, 14), 16, reward=None)], NOW - 100 * 86_400)
+    rest = {} if is_over else {"reward": None}
+    kept.send(steps(range(14, 30), 16, **rest), NOW - 100 * 86_400).send(steps(range(30, 90), 16, **rest))
+    kept.store.drop_history(NOW)
+    kept.store.commit()
+    assert kept.store.view("run").steps[0].step == 30
+    return kept.findings()
+
+
+@pytest.mark.parametrize("is_over", [True, False])
+@pytest.mark.parametrize("change", ["thresholds", "release"])
+def test_findings_of_expired_steps_stay_when_the_checks_change(kept, monkeypatch, change, is_over):
+    def outline():
+        return [(one["id"], one["incident"], one["first_step"], one["active"]) for one in kept.findings()]
+
+    [finding] = with_expired_history(kept, is_over)
+    if change == "release":
+        monkeypatch.setattr(checkpoint, "VERSION", 2)
+        monkeypatch.setattr(disk_store, "findings_in", None)
+    for threshold in 0.06, 0.07:
+        kept.restart(parse_config(f"checks.reward_missing.warning = {threshold}") if change == "thresholds" else None)
+        assert outline() == [(finding["id"], finding["incident"], 10, not is_over)]
+        kept.tend()
+        kept.store.drop_history(NOW + 1)
+        assert outline() == [(finding["id"], finding["incident"], 10, not is_over)]
+
+
 def overwrite(path):
     path.write_bytes(b"nonsense" * 999)
 
@@ -215,13 +246,20 @@ def upgrade(path):
 
 
 @pytest.mark.parametrize("harm", [overwrite, cut_short, rot, upgrade])
-def test_a_store_that_cannot_be_read_is_rebuilt_and_nothing_else_is_touched(kept, caplog, harm):
+def test_a_store_that_cannot_be_read_is_left_as_it_is_and_another_is_built(kept, caplog, harm):
     kept.send(steps(range(50), 8)).store.closing.close()
-    (kept.folder / "notes.txt").write_text("mine")
-    harm(*kept.folder.rglob("summaries.sqlite"))
+    [path] = kept.folder.rglob("summaries.sqlite")
+    sound = path.read_bytes()
+    harm(path)
+    harmed = path.read_bytes()
     kept.restart()
-    assert (kept.store.views(), kept.store.problem, (kept.folder / "notes.txt").read_text()) == ([], None, "mine")
-    assert "being rebuilt" in caplog.text
+    assert (kept.store.views(), kept.store.problem, path.read_bytes()) == ([], None, harmed)
+    assert "is left as it is" in caplog.text
+    kept.send(step(50, 8)).restart()
+    assert kept.store.view("run").steps[-1].step == 50
+    path.write_bytes(sound)  # As from a backup, or with the newer release again.
+    kept.restart()
+    assert len(kept.store.view("run").steps) == 50
 
 
 def test_a_summary_that_rots_on_disk_is_noticed_and_the_next_start_rebuilds(kept):
@@ -235,32 +273,18 @@ def test_a_summary_that_rots_on_disk_is_noticed_and_the_next_start_rebuilds(kept
     assert kept.store.views() == []
 
 
-def test_on_a_full_disk_alerts_go_on_and_a_restart_resumes_from_the_last_commit(kept):
+def test_when_too_much_has_waited_for_the_disk_alerts_go_on_and_a_restart_resumes(kept, monkeypatch):
     kept.send(steps(range(50), 8))
-    kept.store._database.read("PRAGMA max_page_count=1")
-    for number in range(50, 200):
-        kept.send(step(number, 8, reward=None if number >= 150 else lambda place: place % 2))
+    monkeypatch.setattr(database, "_MOST_WAITING_BYTES", 20_000)
+    with full_disk():
+        for number in range(50, 200):
+            kept.send(step(number, 8, reward=None if number >= 150 else lambda place: place % 2))
     [(view, diagnosis)] = kept.store.reports(NOW)
-    assert "disk is full" in kept.store.problem
+    assert "too much has waited" in kept.store.problem
     assert (view.state.samples, len(view.steps) <= 40, diagnosis.findings[0].first_step) == (1600, True, 150)
     kept.restart()
     view = kept.store.view("run")
     assert 400 <= view.state.samples == sum(one.samples for one in view.steps) < 1600
-
-
-def test_a_start_on_a_full_disk_leaves_the_store_as_it_is_and_shows_every_step(kept, monkeypatch):
-    kept.send(steps(range(50), 8))
-    usage = shutil.disk_usage(kept.folder)
-    with monkeypatch.context() as patch:
-        patch.setattr(
-            shutil, "disk_usage", lambda path: usage._replace(free=0) if kept.folder in path.parents else usage
-        )
-        kept.restart()
-    assert "its disk is full" in kept.store.problem
-    shown = kept.send(steps(range(50, 150), 8)).store.view("run").steps
-    assert {one.step for one in shown} >= set(range(50, 150))
-    kept.restart()
-    assert (kept.store.problem, len(kept.store.view("run").steps)) == (None, 50)
 
 
 def test_rows_that_cannot_be_written_are_a_problem_of_the_store(tmp_path):
@@ -285,6 +309,8 @@ def test_a_store_of_other_inputs_is_not_mistaken_for_these(kept):
     kept.send(step(0, 8)).store.closing.close()
     with open_store(CLOSING, kept.folder, "others", rows=False) as store:
         assert store.views() == []
+    kept.restart()
+    assert kept.agrees()
     assert default_folder("these") != default_folder("others")
 
 

@@ -1,11 +1,9 @@
 """What files say of their own time, and what `serve` remembers of them."""
 
 import json
-import os
 import random
 import sys
 import time
-from contextlib import ExitStack
 
 import pytest
 
@@ -31,46 +29,6 @@ from tests.support import read_paths, run_program, runs_of, write_jsonl
 HOUR = 3600
 
 
-class Serving(ExitStack):
-    def __init__(self, directory):
-        super().__init__()
-        self.folder, self._data = directory / "run", directory / "data"
-        self.folder.mkdir()
-
-    def start(self):
-        self.close()
-        self.store = self.enter_context(open_store(Config(), self._data, "test", rows=False))
-        self.feed = FileFeed([self.folder], self.store)
-        return self.poll()
-
-    def poll(self):
-        self.feed.poll()
-        self.store.tend(60)
-        return self
-
-    def write(self, name, rows, age=0):
-        path = self.folder / name
-        if path.suffix == ".rwlog":
-            local_log.append(path, records_of(rows), 0o600)
-        else:
-            with path.open("a") as file:
-                file.writelines(json.dumps(row) + "\n" for row in rows)
-        os.utime(path, (time.time() - age,) * 2)
-        return self
-
-    def report(self, later=0):
-        return self.store.judge(self.store.view("run"), time.time() + later)
-
-    def alerts(self, later=0):
-        return [(one.check, one.severity) for one in self.report(later).diagnosis.findings if one.alerts]
-
-
-@pytest.fixture
-def serving(tmp_path):
-    with Serving(tmp_path) as serving:
-        yield serving
-
-
 STALLED = [("stalled", "warning")]
 
 
@@ -89,10 +47,12 @@ def test_an_old_dump_in_which_every_rollout_raised_is_critical_at_once(serving, 
 
 
 @pytest.mark.parametrize("name", ["0.jsonl", "1.jsonl"])
-def test_dumps_that_grew_and_stopped_have_stalled_before_and_after_a_restart(serving, name):
+def test_dumps_that_grew_and_stopped_are_a_notice_before_and_after_a_restart(serving, name):
     serving.write("0.jsonl", step(0, 16)).start().write(name, step(1, 16)).poll()
-    assert (serving.alerts(), serving.alerts(700)) == ([], STALLED)
-    assert (serving.start().alerts(), serving.alerts(700)) == ([], STALLED)
+    for _ in range(2):
+        [finding] = serving.report(700).diagnosis.findings
+        assert (finding.check, finding.severity, serving.report().diagnosis.findings) == ("stalled", "info", [])
+        serving.start()
 
 
 @pytest.mark.parametrize("name", ["a.rwlog", "a.jsonl"])
@@ -139,12 +99,13 @@ def test_files_that_were_rewritten_or_deleted_while_it_was_down_take_their_findi
     assert (diagnosis.findings, view.state.samples, serving.store.views()[0].steps[-1].step) == ([], 520, 59)
 
 
-def test_a_deleted_log_keeps_its_counts_unless_the_folder_was_emptied(serving):
+def test_a_deleted_log_keeps_its_counts_even_if_no_log_is_left(serving):
     serving.write("a.rwlog", step(0, 8)).write("b.rwlog", step(1, 8)).start()
     (serving.folder / "a.rwlog").unlink()
     assert serving.poll().report().view.state.samples == serving.start().report().view.state.samples == 16
     (serving.folder / "b.rwlog").unlink()
-    assert serving.write("c.rwlog", step(0, 4)).start().report().view.state.samples == 4
+    assert serving.start().report().view.state.samples == 16
+    assert serving.write("c.rwlog", step(0, 4)).start().report().view.state.samples == 20
 
 
 def test_runs_that_are_long_over_or_deleted_leave_room_under_the_cap(serving, monkeypatch):

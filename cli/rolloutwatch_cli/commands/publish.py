@@ -19,7 +19,8 @@ def publish(
     only: options.Only = None,
 ) -> None:
     """Send files, or a spool that a dead worker left, to Kafka. Sending them again changes nothing."""
-    from rolloutwatch.readers import publishing
+    from rolloutwatch.readers.already_sent import AlreadySent
+    from rolloutwatch.readers.publishing import Publisher
     from rolloutwatch.transport.kafka_link import KafkaLink
 
     start_logging()
@@ -32,19 +33,29 @@ def publish(
         if skipped <= _REJECTIONS_SHOWN:
             complain(describe_rejection(rejection))
 
-    with closing(KafkaLink(options.connection_to(brokers, topic_prefix), connect_seconds=10, send_seconds=60)) as link:
-        published = publishing.publish(paths, link, reject, run, selection.error_messages, selection)
-    if not published.files and not published.samples:
+    connection = options.connection_to(brokers, topic_prefix)
+    with closing(KafkaLink(connection, connect_seconds=10, send_seconds=60)) as link:
+        if (sent := AlreadySent(connection)).is_blind:
+            complain(
+                f"this user may not read {connection.state} and {connection.samples}, so a dump that was moved since "
+                "it was published counts again, and one that has changed keeps its old values"
+            )
+        published = Publisher(link, sent)
+        inputs = published.publish(paths, selection, reject)
+    if not (published.files or published.samples or published.repeated):
         if skipped:
             raise SystemExit(2)
         raise Failure(f"found no rollouts in {', '.join(map(str, paths))}")
     print(
         f"Published {published.samples:,} samples from {published.files:,} files; skipped {skipped:,} lines or files."
+        + (f" Kafka already had {published.repeated:,} more." if published.repeated else "")
     )
-    for one in published.inputs[:_REJECTIONS_SHOWN]:
+    for one in inputs[:_REJECTIONS_SHOWN]:
         if one.format and one.runs:
             print(
                 printable(f"{one.path}: {one.format}, as {', '.join(one.runs[:3])}{' and more' * (len(one.runs) > 3)}")
             )
             for note in one.notes:
                 complain(f"{one.path}: {note}")
+    if published.refused:
+        raise Failure(f"{published.refused:,} files have changed since they were published, and were not sent")

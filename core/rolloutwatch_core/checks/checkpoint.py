@@ -8,6 +8,9 @@ import msgspec
 from msgspec.structs import replace
 
 from rolloutwatch_core.checks.catalogue import CATALOGUE
+from rolloutwatch_core.checks.findings import Finding
+from rolloutwatch_core.checks.incidents import Entry
+from rolloutwatch_core.checks.messages import findings_of
 from rolloutwatch_core.checks.rulebook import Rulebook
 from rolloutwatch_core.checks.settings import DiagnosisConfig
 from rolloutwatch_core.checks.split_state import SplitState
@@ -15,6 +18,7 @@ from rolloutwatch_core.checks.split_state import SplitState
 VERSION = 1
 """Raise it when a rule comes to mean something else by the same state. A change of types is noticed without that."""
 
+_HEADER_BYTES = 9
 _encode = msgspec.msgpack.Encoder().encode
 
 
@@ -38,6 +42,19 @@ def unpack(checkpoint: bytes, rulebook: Rulebook) -> dict[str, SplitState]:
     except (msgspec.DecodeError, KeyError, TypeError):
         return {}
     return states
+
+
+class _Concluded(msgspec.Struct):
+    entries: list[Entry] = []
+
+
+def findings_in(checkpoint: bytes) -> list[Finding]:
+    """Those of a checkpoint of release 0.1, whatever its settings. Its stores kept them nowhere else."""
+    try:
+        states = msgspec.msgpack.decode(checkpoint[_HEADER_BYTES:], type=dict[str, _Concluded])
+    except msgspec.DecodeError:
+        return []
+    return findings_of([entry for state in states.values() for entry in state.entries])
 
 
 def _header(rulebook: Rulebook) -> bytes:

@@ -51,14 +51,14 @@ class Diagnoser:
     def checkpoint(self) -> bytes:
         return pack({split: replay.settled for split, replay in self._replays.items()}, self._rulebook)
 
-    def diagnose(self, view: RunView, now: float | None) -> Diagnosis:
+    def diagnose(self, view: RunView, now: float | None, *, may_end_silently: bool = False) -> Diagnosis:
         """`now` is the wall clock of a live monitor. None is for `report`: every step is over."""
         splits = {*view.history, *self.settled}
         self._replays = {
             split: self._replays.get(split) or Replay(self._rulebook, SplitState())
             for split in sorted(splits, key=lambda split: (not self._rulebook.is_training(split), split))
         }
-        present = Present(view.state, now, frozenset(filter(self._rulebook.is_training, splits)))
+        present = Present(view.state, now, frozenset(filter(self._rulebook.is_training, splits)), may_end_silently)
         entries: list[Entry] = []
         for split in self._replays:
             entries += self._joined(self._by_steps(view, split, now), entries)

@@ -32,3 +32,5 @@ class FeedStatus(NamedTuple):
     """By run: how much of the files that hold it could not be read, and the first few cases."""
     files_waiting: int = 0
     """Files with something in them that is not counted yet."""
+    unseen_since: Mapping[str, float] = MappingProxyType({})
+    """By run: since when its folder has been away."""

@@ -4,7 +4,8 @@ import math
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from pathlib import Path
+from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 from rolloutwatch_core.checks import Diagnoser
@@ -21,6 +22,9 @@ __all__ = ["FeedStatus", "Monitor", "Rejection", "RunReport"]
 
 _IDLE_PIPELINE_SECONDS = 30
 """A stream worker with nothing to do still commits more often than this."""
+
+Ending = Literal["declared", "unsure", "past"]
+"""How a run's end is known: by its `finish`; not at all, as dumps just stop; or because it was copied in whole."""
 
 
 class RunReport(NamedTuple):
@@ -40,6 +44,8 @@ class Monitor:
     """Holds everything in memory. `rolloutwatch_store.Store` extends it with rows, and with a folder on disk."""
 
     keeps_rows = False
+    rows_id = 0
+    """It changes when the rows begin afresh, so that a feed can give again those that it still has."""
     problem: str | None = None
     """Why it keeps less than it was asked to."""
     runs_catching_up = 0
@@ -48,9 +54,16 @@ class Monitor:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.status = FeedStatus()
+        self.endings: dict[str, Ending] = {}
+        """By run, from a feed of files."""
         self._index = RunIndex()
         self._lock = threading.RLock()
         self._judges: WeakKeyDictionary[IndexedRun, _Judge] = WeakKeyDictionary()
+
+    @property
+    def takes_rows(self) -> bool:
+        """While it does not, a feed should hold rows back, and give them later."""
+        return False
 
     def apply(
         self,
@@ -85,6 +98,10 @@ class Monitor:
     def tend(self, seconds: float) -> bool:
         """A feed lends a store about this much time for its upkeep. True if there is more to do."""
         return False
+
+    def set_aside(self) -> Path | None:
+        """A feed calls it before it drops what it cannot read again. A store keeps a copy, and says where."""
+        return None
 
     def positions(self) -> dict[str, bytes]:
         """Those that an earlier process saved."""
@@ -144,8 +161,10 @@ class Monitor:
     def judge(self, view: RunView, now: float | None) -> RunReport:
         """`now` is the wall clock of a live monitor, or None when every step is over."""
         with self._diagnoser(view.name) as diagnoser:
-            diagnosis = diagnoser.diagnose(*self._as_of(self._to_judge(view), now))
-        return RunReport(self._as_of(view, now)[0], diagnosis)
+            diagnosis = diagnoser.diagnose(
+                *self._as_of(self._to_judge(view), now), may_end_silently=self.endings.get(view.name) == "unsure"
+            )
+        return RunReport(self._as_of(view, now)[0], self._with_past(view.name, diagnosis))
 
     def reports(self, now: float | None) -> list[RunReport]:
         return [self.judge(view, now) for view in self.views()]
@@ -155,12 +174,13 @@ class Monitor:
             return view, None
         now = min(now, self._horizon(view))
         quiet = min(self.config.findings.first_step_quiet_seconds, self.config.checks.stalled.seconds)
-        return view.ended if not view.state.finished and is_over(view, now, quiet) else view, now
+        has_ended = is_over(view, now, quiet) or self.endings.get(view.name) == "past"
+        return view.ended if has_ended and not view.state.finished else view, now
 
     def _horizon(self, view: RunView) -> float:
-        """A run's clock stops when its own partition does: that silence is the pipeline's, not the run's."""
+        """A run's clock stops when its own partition or folder does: that silence is the pipeline's, not the run's."""
         if self.status.end_offsets is None:
-            return math.inf
+            return self.status.unseen_since.get(view.name, math.inf)
         with self._lock:
             cursors = self._index.cursors
             counted = [cursors[partition].counted_until for partition in view.partitions if partition in cursors]
@@ -168,6 +188,9 @@ class Monitor:
 
     def _to_judge(self, view: RunView) -> RunView:
         return view
+
+    def _with_past(self, name: str, diagnosis: Diagnosis) -> Diagnosis:
+        return diagnosis
 
     def _settle(self, name: str, now: float, keep: Mapping[str, int]) -> None:
         with self._diagnoser(name) as diagnoser:

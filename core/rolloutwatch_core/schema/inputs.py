@@ -6,6 +6,8 @@ import msgspec
 
 LOCAL_LOG = "the local log"
 """The format of the files that workers write."""
+PUBLISHED = "published dumps"
+"""The name of the phase whose end `publish` sends after a run's dumps, which cannot say that the run has ended."""
 
 
 class Input(msgspec.Struct, kw_only=True):

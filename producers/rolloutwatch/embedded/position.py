@@ -4,6 +4,7 @@ import os
 
 import msgspec
 
+from rolloutwatch.embedded.audit import Checksum
 from rolloutwatch_core.query.monitor import Rejection
 
 _REJECTIONS_SAVED = 20
@@ -31,6 +32,18 @@ class Position(msgspec.Struct, array_like=True, gc=False):
     rejections: list[tuple[int | None, str]] = []
     failure: str | None = None
     description: bytes = b""
+    reading: bytes = b""
+    """A checksum of all that decided how the file was read, besides its contents."""
+    checksum: Checksum = Checksum()
+    is_audited: bool = True
+    """The checksum has been compared with the file since that last grew."""
+    first: bytes = b""
+    """A mark of its first sample, by which copies are found."""
+    is_copy: bool = False
+    rows_id: int = 0
+    """Of the store's rows when the file was read."""
+    rowless_from: bytes | None = None
+    """A bookmark, or empty for the start, from which it was read while no rows were kept."""
 
     @classmethod
     def decode(cls, saved: bytes) -> "Position":

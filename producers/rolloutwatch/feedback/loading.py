@@ -154,12 +154,13 @@ def _asking(
 def _read(named: Sequence[PathLike], rows: bool) -> Iterator["Store"]:
     from rolloutwatch.embedded.feed import FileFeed
     from rolloutwatch.feedback.log_source import read_config
+    from rolloutwatch.readers.selection import Selection
     from rolloutwatch_store import Store
 
     current.flush(5)
     paths = [Path(path).expanduser() for path in named] or [current.settings.destination.directory]
     with Store.temporary(read_config(os.environ.get("ROLLOUTWATCH_CONFIG")), rows) as store:
-        FileFeed(paths, store, error_messages=current.settings.destination.error_messages).read_once()
+        FileFeed(paths, store, Selection(error_messages=current.settings.destination.error_messages)).read_once()
         problem = ""
         if rejections := store.rejections():
             path, line, reason = rejections[0]

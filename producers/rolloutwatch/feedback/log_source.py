@@ -8,6 +8,7 @@ from pathlib import Path
 from rolloutwatch.config_file import load_config
 from rolloutwatch.embedded.feed import FileFeed
 from rolloutwatch.feedback.run_reader import Document, Unanswered
+from rolloutwatch.readers.selection import Selection
 from rolloutwatch.settings import Destination
 from rolloutwatch_core.config import Config, ConfigError
 from rolloutwatch_core.query.document import run_document
@@ -34,7 +35,7 @@ class LogSource:
 
     def _open(self) -> tuple[Monitor, FileFeed]:
         monitor, destination = Monitor(read_config(self._config_file)), self._destination
-        return monitor, FileFeed([destination.directory], monitor, error_messages=destination.error_messages)
+        return monitor, FileFeed([destination.directory], monitor, Selection(error_messages=destination.error_messages))
 
 
 def read_config(path: str | None) -> Config:

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from rolloutwatch.files.base import Container, Fields, Unreadable, Unrecognised
+from rolloutwatch.files.dump_folders import bare_name
 from rolloutwatch.files.json_document import JsonDocument
 from rolloutwatch.files.json_lines import JsonLines
 from rolloutwatch.files.json_zip import JsonZip
@@ -40,8 +41,8 @@ def container_of(path: Path, parquet: type[Parquet] = Parquet) -> Container:
     is_one_line = head.lstrip().startswith(b"{") and b"\n" not in head.strip()
     if _DOCUMENT.match(head) or (is_one_line and (".json" in path.suffixes or b'"simulations"' in head)):
         return JsonDocument(path)
-    is_table = not {".csv", ".tsv"}.isdisjoint(map(str.lower, path.suffixes))
-    header = None if head.lstrip().startswith(b"{") else find_header(head.decode(errors="replace"), is_table)
+    is_table = not {".csv", ".tsv"}.isdisjoint(Path(bare_name(path.name.lower())).suffixes)
+    header = None if head.lstrip().startswith(b"{") else find_header(head.decode(errors="surrogateescape"), is_table)
     if header is not None and (is_table or not _OBJECT_LINE.search(head)):
         return Csv(path, *header)
     return JsonLines(path, resumes=is_plain)

@@ -25,6 +25,7 @@ _OF_A_SHARD = re.compile(
     r"(?<![a-z])(?:batch|chunk|epoch|gpu|host|node|part|pid|proc|rank|shard|worker)(?:[_=-]?\d+|[_=-][a-z\d]+)?(?![a-z])"
     r"|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|(?<![a-z\d])[\da-f]{8,}(?![a-z\d])"
 )
+_ROTATED = re.compile(r"(?<=\.)(jsonl|ndjson|csv|tsv)[._-]\d[\d_T:.-]*$")
 _NUMBERED_RUN = re.compile(r"(?<![a-z])(exp|experiment|run|seed|trial|v)[_=-](?=\d)")
 _FAILED = frozenset({"errors", "failed", "failures"})
 _SAY_NOTHING = _ROLES | _FILLERS | _HOLDERS | _FAILED | {"episode", "sample", "samples", "t", "test", "trajectory"}
@@ -69,7 +70,7 @@ def layout_of(path: Path, is_named_by_role: bool = False) -> Layout:
 
 def document_layout(path: Path) -> Layout:
     """For a document that is a whole run, and shares its folder with others, unless it is named for a step."""
-    name = path.name.removesuffix(".gz").removesuffix(".zst")
+    name = bare_name(path.name)
     stem = name.rpartition(".")[0] or name
     if _is_step(stem):
         return layout_of(path)
@@ -88,10 +89,20 @@ def labelled_layout(path: Path) -> Layout:
 
 def label_of(path: Path) -> str:
     """The words of a file's name that could name a run: not its step, split or shard, nor a date or a lone letter."""
-    name = path.name.lower().removesuffix(".gz").removesuffix(".zst")
+    name = bare_name(path.name.lower())
     stem = _NUMBERED_RUN.sub(r"\1", _OF_A_SHARD.sub(" ", _STEP.sub(" ", name.rpartition(".")[0] or name)))
     words = [word for word in _WORD.findall(stem) if word.strip("0123456789:") not in {"", *_SAY_NOTHING}]
     return "" if len(words) == 1 and len(words[0].rstrip("0123456789")) == 1 else "_".join(words)
+
+
+def bare_name(name: str) -> str:
+    """A file's name without what compression and the rotation of logs add, as in `a.jsonl.2.gz`."""
+    return _ROTATED.sub(r"\1", name.removesuffix(".gz").removesuffix(".zst"))
+
+
+def shard_of(path: Path) -> list[str]:
+    """Words such as `rank0` in the names of a file and its folder. Shards that are alike are not copies."""
+    return _OF_A_SHARD.findall(f"{path.parent.name}/{bare_name(path.name)}".lower())
 
 
 def is_plain_folder(name: str) -> bool:

@@ -35,7 +35,7 @@ _SPACE = re.compile(r"\s*")
 class JsonDocument(Container):
     def rows(self, *, final: bool) -> Iterator[Row]:
         with open_text(self.path) as (stream, raw, allowance):
-            scanner, bad = _Scanner(io.TextIOWrapper(stream, "utf-8", "replace"), allowance), 0
+            scanner, bad = _Scanner(io.TextIOWrapper(stream, "utf-8"), allowance), 0
             while scanner.peek():
                 for row in scanner.object_rows() if scanner.peek() == "{" else scanner.array_rows():
                     if allowance:

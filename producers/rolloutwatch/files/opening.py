@@ -50,7 +50,7 @@ def _unpacked(path: Path, decompress: Any) -> Iterator[bytes]:
 def open_text(path: Path) -> Iterator[Opened]:
     with ExitStack() as stack:
         stream: Any = stack.enter_context(path.open("rb", _BUFFER_BYTES))
-        raw, allowance = stream, None
+        raw, allowance, encoding = stream, None, "utf-8"
         try:
             for magic, decompress in _DECOMPRESSORS.items():
                 if raw.peek(4).startswith(magic):
@@ -61,7 +61,24 @@ def open_text(path: Path) -> Iterator[Opened]:
             if head.startswith(codecs.BOM_UTF8):
                 stream.read(len(codecs.BOM_UTF8))
             elif head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                stream = io.BufferedReader(_Transcoded(io.TextIOWrapper(stream, "utf-16", "replace")))
+                stream = io.BufferedReader(_Transcoded(io.TextIOWrapper(stream, encoding := "utf-16")))
             yield Opened(stream, raw, allowance)
         except _DAMAGED as error:
             raise Unreadable(f"the compressed data are damaged or cut short ({error})") from None
+        except UnicodeDecodeError:
+            line = _first_bad_line(path, encoding)
+            raise Unreadable(f"line {line} is not {encoding.upper()}; save the file as UTF-8") from None
+
+
+def _first_bad_line(path: Path, encoding: str) -> int:
+    """Text is decoded a block ahead of the rows, so their count does not say."""
+    with path.open("rb") as raw:
+        decompress = next((one for magic, one in _DECOMPRESSORS.items() if raw.peek(4).startswith(magic)), None)
+        blocks = _unpacked(path, decompress) if decompress else iter(partial(raw.read, _BUFFER_BYTES), b"")
+        line = 1
+        try:
+            for text in codecs.iterdecode(blocks, encoding):
+                line += text.count("\n")
+        except UnicodeDecodeError as error:
+            line += error.object[: error.start].decode(error.encoding).count("\n")
+    return line

@@ -101,7 +101,7 @@ class Csv(Container):
 
     def _lines(self, stream: IO[bytes], final: bool) -> Iterator[str]:
         """A quoted cell can span lines, so the limits count from the end of the last row."""
-        text, count = io.TextIOWrapper(stream, "utf-8", "replace", newline=""), 0
+        text, count = io.TextIOWrapper(stream, "utf-8", newline=""), 0
         while line := text.readline(MAX_ROW_CHARACTERS + 1):
             count = count + 1 if self._characters else 1
             self._characters += len(line)

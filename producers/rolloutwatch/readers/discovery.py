@@ -1,19 +1,35 @@
 """Finds the files to read."""
 
 import fnmatch
+import glob
 import os
 import re
+import stat
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from rolloutwatch.files.dump_folders import bare_name
 from rolloutwatch.readers.formats import FORMATS
 from rolloutwatch.transport import local_log
+from rolloutwatch.transport.rolling import begun_at
 
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".pt", ".eval", local_log.SUFFIX)
-_SKIPPED_FOLDERS = frozenset({".git", ".ipynb_checkpoints", ".venv", "__pycache__", "node_modules", "wandb"})
-_SIDECAR = re.compile("|".join(fnmatch.translate(glob) for kind in FORMATS for glob in kind.sidecars))
+_SKIPPED_FOLDERS = frozenset(
+    {
+        ".git",
+        ".ipynb_checkpoints",
+        ".rolloutwatch-webhook",
+        ".venv",
+        "__pycache__",
+        "node_modules",
+        "rolloutwatch-store",
+        "wandb",
+    }
+)
+_SIDECAR = re.compile("|".join(fnmatch.translate(pattern) for kind in FORMATS for pattern in kind.sidecars))
 _DIGITS = re.compile(r"\d+")
 _SETTLED_NANOSECONDS = 2 * 10**9
 """Within this of a folder's last change, another might not alter its time."""
@@ -23,11 +39,11 @@ class Found(NamedTuple):
     path: Path
     expected: bool
     """It was asked for, or its name promises rows. Any other file that proves unknown is passed over."""
+    real_path: str
 
 
 class _Entry(NamedTuple):
     order: str
-    real_path: str
     found: Found
 
 
@@ -50,35 +66,70 @@ class Finder:
     """`find_files` again and again, listing only the folders that have changed."""
 
     def __init__(self, paths: Iterable[Path]) -> None:
+        self.unseen_folders: dict[str, str] = {}
+        """By real path, why the last search could not see what a folder holds."""
         self._paths = list(paths)
+        self._homes: dict[Path, tuple[str, int | None]] = {}
+        """Each path's real path and device, when it last held files."""
         self._listings: dict[str, _Listing] = {}
         self._entries: list[_Entry] = []
         self._found: list[Found] = []
 
-    def find(self, on_folder: Callable[[str], None] = lambda _: None) -> list[Found]:
-        """Gives the same list again if nothing has changed."""
-        earlier, self._listings = self._listings, {}
-        entries = [_entry(path, os.path.realpath(path), True) for path in self._paths if not path.is_dir()]
-        for path in filter(Path.is_dir, self._paths):
-            entries += self._walk(str(path), earlier, on_folder)
-        if entries != self._entries:
+    def find(self, with_rotated: bool = False) -> list[Found]:
+        """Gives the same list again if nothing has changed. `with_rotated` adds `a.jsonl.1` to a file `a.jsonl`."""
+        earlier, self._listings, unseen, self.unseen_folders = self._listings, {}, self.unseen_folders, {}
+        named: list[_Entry] = []
+        inside: list[_Entry] = []
+        for path in self._paths:
+            home, device = self._homes.get(path) or (os.path.realpath(path), None)
+            try:
+                is_folder, absence = stat.S_ISDIR(path.stat().st_mode), None
+            except OSError as error:
+                is_folder, absence = False, (error.strerror or "").lower()
+            if not is_folder:
+                files = _rotated(path) if with_rotated else []
+                if absence is None or not files:
+                    files.append(path)
+                if absence is not None and path in files:
+                    self.unseen_folders[home] = absence
+                named += [_entry(one, os.path.realpath(one), True) for one in files]
+            elif held := list(self._walk(str(path), earlier)):
+                self._homes[path] = os.path.realpath(path), _device(path)
+                inside += held
+            elif device not in (None, _device(path)):
+                self.unseen_folders[home] = "it is no longer mounted"
+        if (entries := named + inside) != self._entries or unseen != self.unseen_folders:
             self._entries = entries
-            self._found = [entry.found for entry in sorted({one.real_path: one for one in entries[::-1]}.values())]
+            self._found = [one.found for one in sorted({one.found.real_path: one for one in entries[::-1]}.values())]
         return self._found
 
-    def _walk(self, top: str, earlier: dict[str, _Listing], on_folder: Callable[[str], None]) -> Iterator[_Entry]:
+    def _walk(self, top: str, earlier: dict[str, _Listing]) -> Iterator[_Entry]:
         folders = [top]
         while folders:
-            on_folder(folder := folders.pop())
+            folder = folders.pop()
             try:
                 listing = self._listings[folder] = _list(folder, earlier.get(folder), is_top=folder == top)
-            except FileNotFoundError:
-                continue
-            except OSError:
-                yield _entry(Path(folder), folder, True)
+            except OSError as error:
+                is_gone = isinstance(error, FileNotFoundError)
+                if folder == top or not is_gone:
+                    self.unseen_folders[real_path := os.path.realpath(folder)] = (error.strerror or "").lower()
+                    yield _entry(Path(folder), real_path, True)
             else:
                 folders += listing.folders
                 yield from listing.files.values()
+
+
+def _device(path: Path) -> int | None:
+    with suppress(OSError):
+        return path.stat().st_dev
+    return None
+
+
+def _rotated(path: Path) -> list[Path]:
+    with suppress(OSError):
+        others = sorted(path.parent.glob(f"{glob.escape(path.name)}?*"))
+        return [one for one in others if bare_name(one.name) == path.name != _unpacked(one.name)]
+    return []
 
 
 def _list(folder: str, earlier: _Listing | None, is_top: bool) -> _Listing:
@@ -89,14 +140,14 @@ def _list(folder: str, earlier: _Listing | None, is_top: bool) -> _Listing:
     listing = _Listing((status.st_ino, status.st_ctime_ns) if is_settled else None, [], {})
     with os.scandir(folder) as scan:
         entries = {entry.name: entry for entry in scan}
-    if "CACHEDIR.TAG" in entries and not is_top:  # Our own store has one.
+    if "CACHEDIR.TAG" in entries and not is_top:
         return listing
     names, real_folder = sorted(entries), os.path.realpath(folder)
     left_out = {name for kind in FORMATS for name in kind.left_out(real_folder, names)}
     for name in names:
-        entry, plain = entries[name], name.removesuffix(".gz").removesuffix(".zst")
+        entry, plain = entries[name], _unpacked(name)
         # A compressed file beside the plain one is its copy.
-        if name in left_out or _SIDECAR.match(plain) or (plain != name and plain in entries):
+        if name in left_out or _SIDECAR.match(bare_name(name)) or (plain != name and plain in entries):
             continue
         if entry.is_dir():
             listing.folders.extend(() if name in _SKIPPED_FOLDERS or entry.is_symlink() else (entry.path,))
@@ -109,9 +160,16 @@ def _list(folder: str, earlier: _Listing | None, is_top: bool) -> _Listing:
 
 
 def _entry(path: Path, real_path: str, expected: bool) -> _Entry:
-    """Numbers are padded, so that step 10 comes after step 9."""
-    return _Entry(_DIGITS.sub(lambda digits: digits[0].zfill(20), real_path), real_path, Found(path, expected))
+    """Numbers are padded, so that step 10 comes after step 9. A folder's logs come in the order in which they began."""
+    order = real_path
+    if path.suffix == local_log.SUFFIX:
+        order = f"{os.path.dirname(real_path)}/{begun_at(path):.6f} {path.name}"  # noqa: PTH120
+    return _Entry(_DIGITS.sub(lambda digits: digits[0].zfill(20), order), Found(path, expected, real_path))
 
 
 def _bare(name: str) -> str:
-    return name.lower().removesuffix(".gz").removesuffix(".zst")
+    return bare_name(name.lower())
+
+
+def _unpacked(name: str) -> str:
+    return name.removesuffix(".gz").removesuffix(".zst")

@@ -18,7 +18,7 @@ from rolloutwatch.files.usual_names import (
 from rolloutwatch.frameworks.metric_tables import step_key
 from rolloutwatch.readers.field_mapping import FieldMapping
 from rolloutwatch_core.schema import coerce
-from rolloutwatch_core.schema.events import EVENT_KINDS
+from rolloutwatch_core.schema.events import EVENT_KINDS, ORIGIN_KEYS
 from rolloutwatch_core.schema.headings import column_path
 from rolloutwatch_core.schema.sample import ADDED_FIELDS, KEYS
 
@@ -72,7 +72,9 @@ def row_kinds(head: Sequence[Fields], mapping: FieldMapping) -> RowKinds | None:
 def is_plainly_ours(row: Fields) -> bool:
     if row.get("event") in EVENT_KINDS or not _OUR_MARKS.isdisjoint(row):
         return True
-    return not _OF_A_DATA_SET.issuperset(row) and all(key in KEYS or column_path(str(key)) for key in row)
+    return not _OF_A_DATA_SET.issuperset(row) and all(
+        key in KEYS or key in ORIGIN_KEYS or column_path(str(key)) for key in row
+    )
 
 
 def is_metrics_row(row: Fields) -> bool:

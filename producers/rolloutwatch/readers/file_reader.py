@@ -30,22 +30,22 @@ class FileReader:
     def __init__(
         self,
         path: Path,
-        run: str | None,
         reject: Callable[[Rejection], None],
-        error_messages: bool,
-        *,
-        selection: Selection | None = None,
+        selection: Selection,
         names: RunNames | None = None,
         recognised: Recognised | None = None,
     ) -> None:
         self.path = path
         self.facts = Input(path=str(path))
         self._reject = reject
-        self._selection = selection = selection or Selection(run, error_messages=error_messages)
+        self._selection = selection
         self._is_wanted = True
         self._reader: LogReader | RowReader
         recognised = recognised or look_at(path, selection.fields)
         self.is_log = recognised is None
+        self.producer = recognised.identity if recognised else ""
+        """Under which a dump's samples are numbered. Its events have a longer name that begins so."""
+        self.lasting_path = recognised.format.lasting_path if recognised else path.resolve
         if recognised is None:
             self._reader = LogReader(path, self._reject_line)
         else:

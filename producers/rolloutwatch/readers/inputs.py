@@ -1,7 +1,9 @@
 """The files that one command reads: which there are, which run each belongs to, and how each was read."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from hashlib import blake2b
 from pathlib import Path
 
 import msgspec
@@ -26,7 +28,8 @@ class Inputs:
     """`names` are those of an earlier process, which keep the runs' names the same after a restart."""
 
     def __init__(self, paths: Sequence[Path], selection: Selection, names: dict[str, str] | None = None) -> None:
-        self._paths, self._selection = set(paths), selection
+        self._paths, self.selection = set(paths), selection
+        self._reading = selection.checksum()
         self._finder, self._names = Finder(paths), RunNames(names)
         self._is_restart = bool(names)
         self._found: list[Found] = []
@@ -39,9 +42,17 @@ class Inputs:
     def names(self) -> dict[str, str]:
         return self._names.names
 
-    def find(self, on_folder: Callable[[str], None] = lambda _: None) -> list[Found]:
+    @property
+    def unseen_folders(self) -> dict[str, str]:
+        return self._finder.unseen_folders
+
+    def reading_of(self, found: Found) -> bytes:
+        """A checksum of all that decides how a file is read, besides its contents. A link may give its run's name."""
+        return blake2b(os.fsencode(os.path.abspath(found.path)), digest_size=8, key=self._reading).digest()  # noqa: PTH100
+
+    def find(self, with_rotated: bool = False) -> list[Found]:
         """Gives the same list again if nothing has changed."""
-        if (found := self._finder.find(on_folder)) is not self._found:
+        if (found := self._finder.find(with_rotated)) is not self._found:
             self._found = found
             self._facts = {file.path: self._facts[file.path] for file in found if file.path in self._facts}
             self._name_runs(found)
@@ -69,20 +80,23 @@ class Inputs:
         facts.unreadable_files = 1
         if not facts.runs and not isinstance(error, Unrecognised):
             homes = (str(layout_of(path, is_named_by_role).home) for is_named_by_role in (False, True))
-            facts.runs = [self._selection.run or self.names[home] for home in homes if home in self.names][:1]
-        if facts.runs and not any(map(self._selection.keeps, facts.runs)):
+            facts.runs = [self.selection.run or self.names[home] for home in homes if home in self.names][:1]
+        if facts.runs and not any(map(self.selection.keeps, facts.runs)):
             return None
         return Rejection(str(path), None, reason)
+
+    def pass_over(self, found: Found, reason: str) -> None:
+        self._facts[found.path] = Input(path=str(found.path), notes=[reason])
 
     @contextmanager
     def reading_ahead(self, files: Sequence[Found]) -> Iterator[None]:
         """Other processes read the files, which are then to be opened in this order and read as they stand."""
-        with closing(Workers([file.path for file in files], self._selection, self._names)) as self._workers:
+        with closing(Workers([file.path for file in files], self.selection, self._names)) as self._workers:
             yield
         self._workers = None
 
     def describe(self) -> tuple[Input, ...]:
-        return merged(self._facts.values(), self._selection)
+        return merged(self._facts.values(), self.selection)
 
     def remembered(self, found: Found) -> bytes:
         """For `recall`, in a process that does not read the file again."""
@@ -99,13 +113,12 @@ class Inputs:
         look = look if version is not None and version == _version(path) else None
         if isinstance(look, Unreadable):
             raise look
-        selection = self._selection
-        return FileReader(path, None, reject, True, selection=selection, names=self._names, recognised=look)
+        return FileReader(path, reject, self.selection, self._names, look)
 
     def _name_runs(self, found: list[Found]) -> None:
         """Looks at a file of each new run first, so that two runs with one name both get a longer one."""
         formats = []
-        for path, _ in found:
+        for path, *_ in found:
             if (folder := path.parent) in self._seen or (kin := folder / f"#{label_of(path)}") in self._seen:
                 continue
             if self._is_restart:  # Those that were there have their names, and any other gets one when it is opened.
@@ -127,7 +140,7 @@ class Inputs:
         with suppress(OSError):
             version = _version(path)
             try:
-                look = look_at(path, self._selection.fields)
+                look = look_at(path, self.selection.fields)
             except Unreadable as error:
                 look = type(error)(str(error))  # Without its traceback, which holds the file's rows.
             if len(self._looks) < _LOOKS_KEPT:

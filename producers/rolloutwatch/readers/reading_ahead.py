@@ -172,7 +172,7 @@ def _read(path: Path, selection: Selection, names: RunNames, send: Callable[[Mes
 
     known, count, failure = names.names, len(names.names), None
     try:
-        reader = FileReader(path, None, reject, True, selection=selection, names=names)
+        reader = FileReader(path, reject, selection, names)
     except (Unreadable, OSError):
         return send(Message(left=True))
     # Only one process may name runs, or two could get one name.

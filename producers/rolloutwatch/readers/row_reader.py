@@ -13,7 +13,7 @@ from rolloutwatch.readers.selection import Selection
 from rolloutwatch_core.formats.batch import Batch
 from rolloutwatch_core.formats.batching import Batcher
 from rolloutwatch_core.schema import coerce, limits
-from rolloutwatch_core.schema.events import Entry
+from rolloutwatch_core.schema.events import JSON_PRODUCER, Entry, Origin, origin_of
 from rolloutwatch_core.schema.inputs import Input
 from rolloutwatch_core.schema.sample import Sample
 
@@ -143,11 +143,11 @@ class RowReader:
     def _add(self, chunk: list[_Line]) -> None:
         """Each stage takes all the rows in turn, which is a third faster than taking each row through all stages."""
         problems: list[tuple[int, str]] = []
-        for entry in self._entries(self._fields(chunk, problems), problems):
+        for entry, origin in self._entries(self._fields(chunk, problems), problems):
             if isinstance(entry, Sample):
-                self._samples.add(entry, self._run)
+                self._samples.add(entry, self._run, origin)
             else:
-                self._events.add(entry, self._run)
+                self._events.add(entry, self._run, origin)
                 self._events.seal_all()  # A batch each, so that they are numbered by their place too.
         for number, reason in sorted(problems):
             self._reject(number, reason)
@@ -165,13 +165,14 @@ class RowReader:
                 problems.append((number, self._reason(error)))
         return found
 
-    def _entries(self, found: list[_Fields], problems: list[tuple[int, str]]) -> list[Entry]:
+    def _entries(self, found: list[_Fields], problems: list[tuple[int, str]]) -> list[tuple[Entry, Origin | None]]:
         kind, entry_of, entries = self._format, self._mapping.entry, []
         step, split = kind.layout.step, kind.layout.split
         for number, row, place, samples in found:
+            origin = origin_of(row) if "producer" in row and len(samples) == 1 and isinstance(kind, Samples) else None
             try:
                 for index, fields in enumerate(samples):
-                    entries.append(entry := entry_of(number, row, fields))
+                    entries.append((entry := entry_of(number, row, fields), origin))
                     if not isinstance(entry, Sample):
                         continue
                     if entry.step is None:
@@ -196,8 +197,9 @@ class RowReader:
     def _in_order(self, batches: list[Batch]) -> list[Batch]:
         """Numbers them on from a bookmark, of which the batchers know nothing."""
         for batch in batches:
-            batch.sequence = self._numbered[key := f"{batch.producer}/{batch.run}"]
-            self._numbered[key] += batch.span
+            if not batch.producer.startswith(JSON_PRODUCER):
+                batch.sequence = self._numbered[key := f"{batch.producer}/{batch.run}"]
+                self._numbered[key] += batch.span
         return batches
 
     def _checksum_so_far(self) -> int:

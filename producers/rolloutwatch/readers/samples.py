@@ -13,7 +13,7 @@ from rolloutwatch.readers.evidence import RowKinds, is_metrics_row, is_plainly_o
 from rolloutwatch.readers.field_mapping import FieldMapping
 from rolloutwatch.tasks import task_of
 from rolloutwatch_core.schema import coerce
-from rolloutwatch_core.schema.events import EVENT_KINDS, could_be_entry
+from rolloutwatch_core.schema.events import EVENT_KINDS, ORIGIN_KEYS, could_be_entry
 from rolloutwatch_core.schema.sample import ADDED_FIELDS, FIELDS, KEYS
 
 _SPLIT_KEYS = ("mode", "phase", "stage")
@@ -28,7 +28,7 @@ def conversation_in(row: Fields) -> list[Any]:
 
 class Samples(Format):
     name = "samples"
-    reads = {*KEYS, "event", "values", *PROMPT_NAMES, *RESPONSE_NAMES, *MESSAGES_NAMES[:4]}
+    reads = {*KEYS, *ORIGIN_KEYS, "event", "values", *PROMPT_NAMES, *RESPONSE_NAMES, *MESSAGES_NAMES[:4]}
     open_fields = FIELDS
 
     def __init__(self, path: Path, mapping: FieldMapping, head: Sequence[Fields], kinds: RowKinds | None) -> None:

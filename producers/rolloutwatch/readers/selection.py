@@ -1,8 +1,14 @@
 """What a user may choose about how files are read."""
 
+import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from hashlib import blake2b
+from importlib.util import find_spec
+
+import rolloutwatch
 
 
 @dataclass(frozen=True)
@@ -19,3 +25,10 @@ class Selection:
 
     def keeps(self, run: str) -> bool:
         return not self.only or any(run == glob or fnmatchcase(run, glob) for glob in self.only)
+
+    def checksum(self) -> bytes:
+        """Of all that changes how a file is read: these choices, the environment, the libraries and the release."""
+        choices = self.run, sorted(self.fields.items()), sorted(self.only), self.error_messages
+        reward_key = os.environ.get("ROLLOUTWATCH_REWARD_KEY", "").strip()
+        libraries = [name in sys.modules or find_spec(name) is not None for name in ("pyarrow", "torch")]
+        return blake2b(ascii([choices, reward_key, libraries, rolloutwatch.__version__]).encode()).digest()

@@ -1,5 +1,6 @@
 """What the folder of rows holds: the Parquet files, and a journal of what is still to be written to them."""
 
+import math
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,9 +8,12 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-VERSION = 1
-"""Of the catalog and the Parquet files together. A folder of another version is rebuilt."""
+from rolloutwatch_store.locking import connect
 
+VERSION = 1
+"""Of the catalog and the Parquet files together. A folder of another version is set aside."""
+
+_LOG_BYTES = 8_000_000
 _SCHEMA = f"""
 CREATE TABLE marks(committed INTEGER, applied INTEGER);
 INSERT INTO marks VALUES (0, 0);
@@ -61,17 +65,22 @@ class Mismatch(Exception):
 class Catalog:
     """Any thread may call it. Each method is one transaction."""
 
-    def __init__(self, path: Path) -> None:
-        path.touch(mode=0o600)
+    def __init__(self, path: Path, most_bytes: int | None = None) -> None:
+        """Past `most_bytes` in the journal, its oldest batches expire."""
+        self._most_bytes = most_bytes
+        log_bytes = min(most_bytes or _LOG_BYTES, _LOG_BYTES)
         self._lock = threading.Lock()
-        self._db = sqlite3.connect(path, check_same_thread=False)
+        self._db = connect(path)
         try:
             [(version,)] = self._db.execute("PRAGMA user_version")
             if version not in (0, VERSION):
                 raise Mismatch(f"they have format {version}, and this release reads {VERSION}")
+            if not version:
+                self._db.execute("PRAGMA auto_vacuum = FULL")
             self._db.executescript(
-                "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-                "PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 8000000;"
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                f"PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = {log_bytes};"
+                f"PRAGMA wal_autocheckpoint = {log_bytes // 8192 + 1};"
             )
             if not version:
                 self._db.executescript(f"BEGIN; {_SCHEMA} COMMIT;")
@@ -98,11 +107,26 @@ class Catalog:
             if not applied <= mark <= committed:
                 raise Mismatch("they do not match the summaries")
             db.execute("DELETE FROM journal WHERE mark > ?", [mark])
-            db.execute("UPDATE marks SET committed = ?", [mark])
+            db.execute("UPDATE marks SET committed = ?1 WHERE committed != ?1", [mark])
+
+    def copy_to(self, path: Path) -> None:
+        with self._lock, closing(connect(path)) as copy:
+            self._db.backup(copy)
 
     def log(self, mark: int, entries: Iterable[Entry]) -> None:
         with self._transaction() as db:
-            db.executemany("INSERT INTO journal VALUES (NULL, ?, ?, ?, ?, ?, ?)", [(mark, *entry) for entry in entries])
+            room = math.inf
+            if self._most_bytes is not None:
+                [(room,)] = db.execute("SELECT ? - total(length(batch)) FROM journal", [self._most_bytes])
+            for entry in entries:
+                db.execute("INSERT INTO journal VALUES (NULL, ?, ?, ?, ?, ?, ?)", (mark, *entry))
+                room -= len(entry.batch)
+                while room < 0:
+                    oldest = "SELECT id, run, length(batch) FROM journal WHERE rows > 0 ORDER BY id LIMIT 1"
+                    [(number, run, size)] = db.execute(oldest)
+                    db.execute("DELETE FROM journal WHERE id = ?", [number])
+                    db.execute("INSERT OR IGNORE INTO expired VALUES (?)", [run])
+                    room += size
 
     def commit(self, mark: int) -> None:
         with self._transaction() as db:

@@ -19,7 +19,7 @@ Row = dict[str, Any]
 _PARAMETER = re.compile(r"\$(p\d+)")
 _DAMAGE = re.compile("magic bytes|too small to be|No files found|TProtocolException|corrupt|ZSTD", re.IGNORECASE)
 """DuckDB has no one type of exception for it."""
-_MOST_SPILLED = "2GiB"
+MOST_SPILLED_BYTES = 2 * 2**30
 
 
 class Unavailable(Exception):
@@ -79,10 +79,10 @@ class Session:
 class Engine:
     """One session at a time, so that each has all of the memory. DuckDB is imported by the first."""
 
-    def __init__(self, folder: Path, memory_bytes: int, threads: int) -> None:
+    def __init__(self, folder: Path, memory_bytes: int, threads: int, spill_bytes: int = MOST_SPILLED_BYTES) -> None:
         self._folder = folder
         self._spill = folder / f"spill-{id(self)}"
-        self._memory_bytes, self._threads = memory_bytes, threads
+        self._memory_bytes, self._threads, self._spill_bytes = memory_bytes, threads, spill_bytes
         self._lock = threading.Lock()
         self._database: duckdb.DuckDBPyConnection | None = None
         self._is_closed = False
@@ -102,7 +102,7 @@ class Engine:
                     "memory_limit": f"{self._memory_bytes}B",
                     "threads": self._threads,
                     "temp_directory": str(self._spill),
-                    "max_temp_directory_size": _MOST_SPILLED,
+                    "max_temp_directory_size": f"{self._spill_bytes}B",
                 }
             )
             database.execute("SET GLOBAL enable_external_file_cache = false")

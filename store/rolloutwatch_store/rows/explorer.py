@@ -118,7 +118,7 @@ class Explorer:
             if not snapshot.files:
                 raise NotFound(" ".join(notes) or f"the run {run!r} has no rollouts")
             path = rows.folder / f"{secrets.token_hex(16)}.parquet"
-            engine = Engine(rows.folder, rows.config.memory_bytes, threads=1)  # Its own, as it may take a minute.
+            engine = Engine(rows.folder, rows.config.memory_bytes, 1, rows.spill_bytes)  # It may take a minute.
             try:
                 with engine.session() as session:
                     scope = self._scope(session, snapshot, view, self._monitor.config, attempts="all")

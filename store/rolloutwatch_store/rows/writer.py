@@ -55,9 +55,9 @@ def copy_to(session: Session, query: str, path: Path) -> int:
 class Writer:
     """`mark` is always the last that the store has saved. Hold `lock` around every call but `reading`."""
 
-    def __init__(self, folder: Path, catalog: Catalog, config: RowsConfig) -> None:
+    def __init__(self, folder: Path, catalog: Catalog, config: RowsConfig, spill_bytes: int) -> None:
         self.lock = threading.Lock()
-        self.engine = Engine(folder, max(_MEMORY_BYTES, config.memory_bytes), threads=1)
+        self.engine = Engine(folder, max(_MEMORY_BYTES, config.memory_bytes), 1, spill_bytes)
         self._folder, self._catalog, self._config = folder, catalog, config
         self._readers_lock = threading.Lock()
         self._readers: Counter[File] = Counter()

@@ -68,6 +68,8 @@ class Present(NamedTuple):
     """The wall clock of a live monitor, or None in a report."""
     training: frozenset[str]
     """The splits that are trained on."""
+    may_end_silently: bool = False
+    """The run only writes dumps, which look the same after its end as after its death."""
 
 
 Settings = TypeVar("Settings", bound=CheckConfig)

@@ -4,6 +4,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from rolloutwatch_core.aggregate.summary import EXAMPLES_KEPT
 from rolloutwatch_core.checks.engine.activity import Activity, Stretch, united
@@ -13,6 +14,7 @@ from rolloutwatch_core.checks.engine.rule import ClockConfig, Conclusion, Presen
 from rolloutwatch_core.checks.findings import example_fields
 from rolloutwatch_core.checks.wording import plural, span
 from rolloutwatch_core.schema import limits
+from rolloutwatch_core.schema.inputs import PUBLISHED
 from rolloutwatch_core.state.run_state import Moment, PhaseMark, RunState
 
 _SPANS_KEPT = 32
@@ -81,7 +83,9 @@ class Stalled(Rule[ClockConfig, Pace]):
         rhythm = _rhythm_of(present.state, activities, self.settings)
         latest = max(activity.latest for activity in activities)
         _, step = max((activity.stretches[-1].last_minute, activity.stretches[-1].last_step) for activity in activities)
-        return rhythm.stalls + _stalled_now(present.state, step, latest, rhythm.normal_gap, self.settings, present.now)
+        stalls = _stalled_now(present.state, step, latest, rhythm.normal_gap, self.settings, present.now)
+        is_unsure = present.may_end_silently or _was_last_fed_by_dumps(present.state)
+        return rhythm.stalls + [_as_notice(stall) if is_unsure else stall for stall in stalls]
 
     def is_blind(self, states: dict[str, Pace], present: Present) -> bool:
         return present.now is None and present.state.last_event_time is None
@@ -148,6 +152,16 @@ def _stalled_now(
     return [_stall(step, message + overdue, active=True)]
 
 
+def _was_last_fed_by_dumps(state: RunState) -> bool:
+    published = [mark.at.arrival for mark in state.phases if mark.phase.name == PUBLISHED]
+    return state.last_sample is not None and max(published, default=0) >= state.last_sample.arrival
+
+
+def _as_notice(stall: Conclusion) -> Conclusion:
+    message = f"{stall.symptom.message} Its dumps do not say whether it ended or died."
+    return stall._replace(symptom=replace(stall.symptom, severity="info", message=message))
+
+
 def _phases(state: RunState) -> list[tuple[PhaseMark, PhaseMark | None]]:
     """Each start, with its end if that has come."""
     phases: list[tuple[PhaseMark, PhaseMark | None]] = []
@@ -209,7 +223,10 @@ CHECK = Check(
         "No sample comes for 10 minutes, and for three times the run's longest normal gap; or a step lasts that much "
         "too long while only failed retries come."
     ),
-    quiet_for="A long step that makes progress, a declared phase that has not expired, and a finished run.",
+    quiet_for=(
+        "A long step that makes progress, a declared phase that has not expired, and a finished run. "
+        "For a run that only writes dumps, silence is a notice."
+    ),
     runbook=_RUNBOOK,
     settings=ClockConfig,
     rules=(Stalled,),
