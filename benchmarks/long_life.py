@@ -29,13 +29,13 @@ from rolloutwatch_connection.connection import Connection
 from rolloutwatch_core.aggregate.columns import ROW_TYPE
 from rolloutwatch_core.aggregate.repacking import select_rows
 from rolloutwatch_core.aggregate.summary import StepKey
-from rolloutwatch_core.config import FoldConfig
 from rolloutwatch_core.formats.batch import Batch, encode_batch
 from rolloutwatch_core.formats.batching import batches_of
 from rolloutwatch_core.schema.sample import Sample
+from rolloutwatch_core.state.attribution import Arrival
 from rolloutwatch_core.state.partition import Partition
 from rolloutwatch_core.state.records import Cursor, Key, Segment, decode_value, encode_value
-from rolloutwatch_core.state.run_fold import Arrival
+from rolloutwatch_core.state.settings import FoldConfig
 from tests.deployment import Deployment, Exporter, Scrape
 from tests.services.kafka import LocalKafka
 from tests.services.process import wait_until

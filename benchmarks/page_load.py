@@ -26,8 +26,8 @@ from rolloutwatch_core.config import Config
 from rolloutwatch_core.formats.batching import batches_of
 from rolloutwatch_core.query.monitor import Monitor
 from rolloutwatch_core.schema.sample import parse_sample
+from rolloutwatch_core.state.attribution import Arrival
 from rolloutwatch_core.state.partition import Partition
-from rolloutwatch_core.state.run_fold import Arrival
 from rolloutwatch_exporters.page.history import History
 from rolloutwatch_exporters.page.series import series_document
 from tests.deployment import Deployment

@@ -26,10 +26,10 @@ from msgspec.structs import replace
 import rolloutwatch as rw
 from rolloutwatch.transport.kafka_link import KafkaLink
 from rolloutwatch_connection.connection import Connection
-from rolloutwatch_core.config import FoldConfig
 from rolloutwatch_core.formats.batch import Batch, encode_batch
 from rolloutwatch_core.formats.batching import batches_of
 from rolloutwatch_core.schema.sample import Sample
+from rolloutwatch_core.state.settings import FoldConfig
 from tests.deployment import Deployment, Exporter, Scrape
 from tests.services.kafka import LocalKafka
 from tests.services.process import Process, wait_until

@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.sizing import PARTITIONS, fleet, send, simulated_step, topic_bytes, wait_until_counted
 from rolloutwatch.transport.kafka_link import KafkaLink
 from rolloutwatch_connection.connection import Connection
-from rolloutwatch_core.config import FoldConfig
+from rolloutwatch_core.state.settings import FoldConfig
 from tests.deployment import Deployment
 from tests.services.kafka import LocalKafka
 from tests.services.usage import cpu_seconds, resident_megabytes

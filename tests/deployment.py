@@ -55,6 +55,14 @@ class Exporter(Server):
     def json(self, path):
         return json.loads(get(f"{self.url}{path}"))
 
+    def is_guarded(self):
+        """Whether it refuses a request that names another host."""
+        try:
+            get(f"{self.url}/metrics", headers={"Host": "elsewhere.example"})
+        except HTTPError:
+            return True
+        return False
+
     def run(self, name):
         """None until the run is known."""
         with suppress(HTTPError):

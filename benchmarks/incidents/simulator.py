@@ -8,8 +8,8 @@ from rolloutwatch_core.aggregate.columns import EXTRA_TYPE, ROW_TYPE
 from rolloutwatch_core.config import Config
 from rolloutwatch_core.formats.batch import Batch
 from rolloutwatch_core.query.monitor import Monitor
+from rolloutwatch_core.state.attribution import Arrival
 from rolloutwatch_core.state.partition import Partition
-from rolloutwatch_core.state.run_fold import Arrival
 
 START = 1_800_000_000.0
 STEP_SECONDS = 120

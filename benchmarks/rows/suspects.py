@@ -14,8 +14,8 @@ from itertools import repeat
 from rolloutwatch_core.config import Config
 from rolloutwatch_core.formats.batching import batches_of
 from rolloutwatch_core.schema.sample import parse_sample
+from rolloutwatch_core.state.attribution import Arrival
 from rolloutwatch_core.state.partition import Partition
-from rolloutwatch_core.state.run_fold import Arrival
 from rolloutwatch_store import Store
 
 CAUSES = ("worker", "source", "task", "tool", "tag:node", "tag:image")

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rolloutwatch_core.query.monitor import Rejection
+from rolloutwatch_core.query.feed_status import Rejection
 
 
 class Failure(Exception):

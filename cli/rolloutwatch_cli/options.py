@@ -12,7 +12,8 @@ from rolloutwatch.readers.selection import Selection
 from rolloutwatch.settings import Settings
 from rolloutwatch_cli.console import Failure
 from rolloutwatch_connection.connection import Connection
-from rolloutwatch_core.config import Config, ConfigError
+from rolloutwatch_core.checks.settings import ConfigError
+from rolloutwatch_core.config import Config
 from rolloutwatch_core.schema.file_settings import check_field
 
 DEFAULT_PORT = 9847

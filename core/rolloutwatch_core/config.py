@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 
 from rolloutwatch_core.checks.engine.rule import doc
-from rolloutwatch_core.checks.settings import ChecksConfig, ConfigError, DiagnosisConfig
+from rolloutwatch_core.checks.settings import ConfigError, DiagnosisConfig
 from rolloutwatch_core.schema.file_settings import FilesConfig
 from rolloutwatch_core.schema.settings import DAY, NonNegative, Positive, Section
 from rolloutwatch_core.state.row_settings import RowsConfig
@@ -16,8 +16,6 @@ if sys.version_info >= (3, 11):
     import tomllib
 else:
     import tomli as tomllib
-
-__all__ = ["ChecksConfig", "Config", "ConfigError", "ExportConfig", "FoldConfig", "parse_config"]
 
 
 class ExportConfig(Section, frozen=True):

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from rolloutwatch_core.config import Config, ConfigError, parse_config
+from rolloutwatch_core.checks.settings import ConfigError
+from rolloutwatch_core.config import Config, parse_config
 
 
 def load_config(path: Path | None) -> Config:

@@ -20,7 +20,8 @@ from rolloutwatch_core.checks.checkpoint import findings_in
 from rolloutwatch_core.checks.findings import Diagnosis
 from rolloutwatch_core.config import Config
 from rolloutwatch_core.query.monitor import Monitor
-from rolloutwatch_core.runs.views import RunView, Step
+from rolloutwatch_core.runs.steps import Step
+from rolloutwatch_core.runs.views import RunView
 from rolloutwatch_core.schema.limits import MAX_STEP
 from rolloutwatch_core.state.records import Key
 from rolloutwatch_store import places

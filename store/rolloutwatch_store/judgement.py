@@ -7,7 +7,7 @@ import msgspec
 
 from rolloutwatch_core.aggregate.summary import StepKey
 from rolloutwatch_core.checks.findings import Finding
-from rolloutwatch_core.runs.views import Step
+from rolloutwatch_core.runs.steps import Step
 
 Line = dict[tuple[str, str], int]
 """A line through a run's history: by attempt and split, the last step that lies behind it."""

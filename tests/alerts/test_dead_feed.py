@@ -3,7 +3,8 @@ import asyncio
 from aiohttp.test_utils import TestClient, TestServer
 
 from rolloutwatch_core.config import Config
-from rolloutwatch_core.query.monitor import FeedStatus, Monitor
+from rolloutwatch_core.query.feed_status import FeedStatus
+from rolloutwatch_core.query.monitor import Monitor
 from rolloutwatch_exporters.server import build_app
 from tests.deployment import Scrape
 

@@ -4,8 +4,8 @@ from rolloutwatch_core.config import parse_config
 from rolloutwatch_core.formats.batching import batches_of
 from rolloutwatch_core.query.monitor import Monitor
 from rolloutwatch_core.schema.events import parse_entry
+from rolloutwatch_core.state.attribution import Arrival
 from rolloutwatch_core.state.partition import Partition
-from rolloutwatch_core.state.run_fold import Arrival
 
 START = 1_800_000_000.0
 CRASH = {"error": "TypeError: bad operand", "reward": 0.0}

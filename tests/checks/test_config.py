@@ -1,7 +1,8 @@
 import pytest
 
 from rolloutwatch_core.checks import CATALOGUE
-from rolloutwatch_core.config import ChecksConfig, ConfigError, parse_config
+from rolloutwatch_core.checks.settings import ChecksConfig, ConfigError
+from rolloutwatch_core.config import parse_config
 from tests.checks.runs import CRASH, Run, report, step, steps
 
 

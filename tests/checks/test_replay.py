@@ -4,7 +4,8 @@ import pytest
 
 from rolloutwatch_core.checks import Diagnoser
 from rolloutwatch_core.config import parse_config
-from rolloutwatch_core.runs.views import RunView, Step
+from rolloutwatch_core.runs.steps import Step
+from rolloutwatch_core.runs.views import RunView
 from tests.checks.runs import CRASH, START, Run, report, step, steps
 from tests.core.folding import NOW, Lane
 from tests.support import runs_of

@@ -2,12 +2,13 @@
 
 import json
 
-from rolloutwatch_core.config import Config, FoldConfig
+from rolloutwatch_core.config import Config
 from rolloutwatch_core.formats.batch import encode_batch
 from rolloutwatch_core.formats.batching import batches_of
 from rolloutwatch_core.query.monitor import Monitor
 from rolloutwatch_core.schema.events import parse_entry
 from rolloutwatch_core.state.partition import Partition, Record
+from rolloutwatch_core.state.settings import FoldConfig
 from tests.support import runs_of
 
 NOW = 1_800_000_000.0

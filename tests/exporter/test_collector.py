@@ -6,7 +6,8 @@ import pytest
 
 from rolloutwatch_core.config import DAY, Config, ExportConfig
 from rolloutwatch_core.formats.compression import compress
-from rolloutwatch_core.query.monitor import FeedStatus, Monitor
+from rolloutwatch_core.query.feed_status import FeedStatus
+from rolloutwatch_core.query.monitor import Monitor
 from rolloutwatch_core.state.records import decode_value, encode_value
 from rolloutwatch_exporters.prometheus import step_values, values
 from rolloutwatch_exporters.prometheus.collector import MonitorCollector

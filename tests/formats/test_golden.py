@@ -14,7 +14,7 @@ from rolloutwatch_core.state import records
 from rolloutwatch_core.state.records import Key
 from tests.core.folding import NOW, Lane
 from tests.formats.golden_files import GOLDEN
-from tests.release.checkout import released_path
+from tests.release.checkout import FIRST, released_path
 from tests.support import read_paths, run_program, runs_of
 
 FIRST_STEP = {
@@ -146,7 +146,9 @@ print(json.dumps(documents))
 
 
 def test_the_release_reads_the_added_batch_and_state():
-    done = run_program(sys.executable, "-c", _READ_WITH_THE_RELEASE, GOLDEN, NOW, env={"PYTHONPATH": released_path()})
+    done = run_program(
+        sys.executable, "-c", _READ_WITH_THE_RELEASE, GOLDEN, NOW, env={"PYTHONPATH": released_path(FIRST)}
+    )
     assert done.stderr == ""
     from_batches, from_state = json.loads(done.stdout)
     assert from_batches == from_state

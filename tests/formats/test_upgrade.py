@@ -8,7 +8,7 @@ import pytest
 
 from tests.deployment import PATIENCE, Deployment
 from tests.pipeline.producing import rounded, simulated
-from tests.release.checkout import released_path
+from tests.release.checkout import FIRST, LATEST, released_path
 from tests.support import command, only_run, write_jsonl
 
 pytestmark = pytest.mark.slow
@@ -80,16 +80,17 @@ class Pipeline:
         exporter.wait_for(self.sent, run="run")
         scrape, steps = exporter.scrape(), rounded(exporter.run("run")["steps"])
         assert [scrape.sum(name) for name in ("records_rejected_total", "samples_lost_total", "finding")] == [0, 0, 0]
-        assert bool(scrape.series("store_up")) == ("exporter" in self.upgraded)  # The release really is what runs.
+        assert exporter.is_guarded() == ("exporter" in self.upgraded)  # The release really is what runs.
         expected = only_run(write_jsonl(self.deployment.directory / "sent" / "all.jsonl", self.rows[: self.sent]))
         for step, wanted in zip(steps, rounded(expected["steps"]), strict=True):
             wanted["metrics"].pop("group/reward_std", None)  # The release did not keep it.
             assert step["metrics"].items() >= wanted["metrics"].items()
 
 
+@pytest.mark.parametrize("commit", [FIRST, LATEST])
 @pytest.mark.parametrize("order", [("exporter", "worker", "client"), ("client", "worker", "exporter")], ids="-".join)
-def test_counts_stay_exact_through_an_upgrade(order, tmp_path, broker, prefix):
-    release = {"PYTHONPATH": released_path()}
+def test_counts_stay_exact_through_an_upgrade(order, commit, tmp_path, broker, prefix):
+    release = {"PYTHONPATH": released_path(commit)}
     program = "import rolloutwatch as rw\nfor _ in range(50): rw.emit(run='logged', reward=1)"
     with Deployment(tmp_path, broker.address, prefix) as deployment:
         pipeline = Pipeline(deployment, release)

@@ -47,9 +47,12 @@ class LocalActor:
         worker = self._class(*args)
 
         async def generate_sequences(batch):
-            result = await worker.generate_sequences(batch)
-            await asyncio.gather(*getattr(worker, "background_tasks", ()))
-            return result
+            before = asyncio.all_tasks()
+            try:
+                return await worker.generate_sequences(batch)
+            finally:  # A real actor's loop goes on, so the siblings of a rollout that raised still end.
+                while pending := asyncio.all_tasks() - before:
+                    await asyncio.wait(pending)
 
         return SimpleNamespace(generate_sequences=SimpleNamespace(remote=generate_sequences))
 

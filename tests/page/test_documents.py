@@ -7,7 +7,7 @@ from urllib.error import HTTPError
 import pytest
 
 from rolloutwatch_core.checks.findings import Diagnosis, Finding
-from rolloutwatch_core.runs.views import Step
+from rolloutwatch_core.runs.steps import Step
 from rolloutwatch_core.schema.stop_classes import StopClasses
 from rolloutwatch_exporters.page import warming
 from rolloutwatch_exporters.page.history import History

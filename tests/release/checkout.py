@@ -10,7 +10,7 @@ from tests.support import ROOT
 FIRST, LATEST = "f9eae2e", "c8a710d"
 
 
-def released_path(commit: str = FIRST) -> str:
+def released_path(commit: str) -> str:
     """For a PYTHONPATH, where it takes the place of today's packages. Raises `Unavailable` without the history."""
     folder = cached(f"checkout-{commit}", functools.partial(_extract, commit))
     return os.pathsep.join(str(file.parents[1]) for file in sorted(folder.glob("*/rolloutwatch*/__init__.py")))

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from rolloutwatch_core.query.document import run_document
-from rolloutwatch_core.query.monitor import FeedStatus
+from rolloutwatch_core.query.feed_status import FeedStatus
 from rolloutwatch_core.runs.progress import unfinished_steps
 from tests.core.folding import NOW, Lane
 

@@ -9,11 +9,12 @@ import time
 import pytest
 
 from rolloutwatch_core.checks import checkpoint
-from rolloutwatch_core.config import Config, FoldConfig, parse_config
+from rolloutwatch_core.config import Config, parse_config
 from rolloutwatch_core.formats.batching import batches_of
 from rolloutwatch_core.query.document import run_document
-from rolloutwatch_core.runs.views import Step
+from rolloutwatch_core.runs.steps import Step
 from rolloutwatch_core.schema.sample import Sample
+from rolloutwatch_core.state.settings import FoldConfig
 from rolloutwatch_store import database, default_folder, disk_store, open_store, stored_index
 from rolloutwatch_store.segments import Segments
 from tests.checks.runs import CRASH, step, steps

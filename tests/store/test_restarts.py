@@ -12,7 +12,7 @@ from rolloutwatch.embedded.feed import FileFeed
 from rolloutwatch.transport import local_log
 from rolloutwatch_core.config import Config
 from rolloutwatch_core.runs.progress import unfinished_steps
-from rolloutwatch_core.runs.views import Step
+from rolloutwatch_core.runs.steps import Step
 from rolloutwatch_core.schema import limits
 from rolloutwatch_core.schema.stop_classes import StopClasses
 from rolloutwatch_core.state.partition import Partition

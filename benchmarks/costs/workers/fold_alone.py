@@ -10,10 +10,10 @@ from pathlib import Path
 
 import msgspec
 
-from rolloutwatch_core.config import FoldConfig
 from rolloutwatch_core.formats.batch import encode_batch
 from rolloutwatch_core.state.partition import Partition, Record
 from rolloutwatch_core.state.records import decode_value
+from rolloutwatch_core.state.settings import FoldConfig
 
 TIME = 1_700_000_000
 

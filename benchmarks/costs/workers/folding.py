@@ -12,9 +12,10 @@ from pathlib import Path
 import msgspec
 
 from benchmarks.costs import loads
-from rolloutwatch_core.config import Config, FoldConfig
+from rolloutwatch_core.config import Config
 from rolloutwatch_core.query.monitor import Monitor
 from rolloutwatch_core.state.partition import Partition, Record
+from rolloutwatch_core.state.settings import FoldConfig
 from tests.services.usage import resident_megabytes
 
 

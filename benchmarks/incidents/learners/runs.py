@@ -14,9 +14,9 @@ from rolloutwatch_core.config import Config
 from rolloutwatch_core.formats.batching import batches_of
 from rolloutwatch_core.query.monitor import Monitor
 from rolloutwatch_core.schema.events import parse_entry
+from rolloutwatch_core.state.attribution import Arrival
 from rolloutwatch_core.state.partition import Partition
 from rolloutwatch_core.state.records import Key
-from rolloutwatch_core.state.run_fold import Arrival
 
 _STEPS = {8: (200, 280), 64: (60, 115), 256: (35, 80)}
 """By size: the earliest onset, and the length of a run."""

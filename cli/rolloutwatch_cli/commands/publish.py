@@ -4,7 +4,7 @@ from contextlib import closing
 
 from rolloutwatch_cli import options
 from rolloutwatch_cli.console import Failure, complain, describe_rejection, printable, start_logging
-from rolloutwatch_core.query.monitor import Rejection
+from rolloutwatch_core.query.feed_status import Rejection
 
 _REJECTIONS_SHOWN = 20
 

@@ -57,10 +57,10 @@ def notifier_for(
     if not (url := url or read_secret(os.environ, "ROLLOUTWATCH_WEBHOOK")):
         return None
     from rolloutwatch_exporters.webhook.notifier import Notifier
-    from rolloutwatch_store import default_folder
+    from rolloutwatch_store import cache_folder
 
     is_slack = host_of(url := url.strip(), "the webhook") in _SLACK_HOSTS
-    folder = data_dir / ".rolloutwatch-webhook" if data_dir else default_folder("").parents[1] / "webhooks"
+    folder = data_dir / ".rolloutwatch-webhook" if data_dir else cache_folder() / "webhooks"
     memory = _memory(store, source, blake2b(url.encode(), digest_size=8).hexdigest(), state, folder)
     if body is Body.json or not (body or is_slack):
         return Notifier(store, url, "json", memory)

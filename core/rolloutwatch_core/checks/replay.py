@@ -7,7 +7,7 @@ gives what one pass from the start would. Settled steps are never judged again.
 from rolloutwatch_core.checks.rulebook import Rulebook
 from rolloutwatch_core.checks.split_state import SplitState, advance
 from rolloutwatch_core.runs.progress import OPEN_AT_ONCE, Progress
-from rolloutwatch_core.runs.views import Step
+from rolloutwatch_core.runs.steps import Step
 
 _SNAPSHOT_SPACINGS = ((1, 3), (4, 12), (16, 64), (128, 256))
 """A snapshot at every so many steps, for so many steps back."""

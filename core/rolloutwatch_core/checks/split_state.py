@@ -16,7 +16,7 @@ from rolloutwatch_core.checks.engine.learning import Learning, Presence
 from rolloutwatch_core.checks.engine.rule import Symptom
 from rolloutwatch_core.checks.rulebook import Rulebook
 from rolloutwatch_core.runs.progress import Progress
-from rolloutwatch_core.runs.views import Step
+from rolloutwatch_core.runs.steps import Step
 
 _NEAR_STEPS = 10
 _NEAR_SAMPLES = 240

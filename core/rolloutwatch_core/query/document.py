@@ -10,7 +10,7 @@ from rolloutwatch_core.aggregate.stats import Stats
 from rolloutwatch_core.aggregate.summary import NO_SOURCE
 from rolloutwatch_core.query.monitor import RunReport
 from rolloutwatch_core.runs.progress import unfinished_steps
-from rolloutwatch_core.runs.views import Step
+from rolloutwatch_core.runs.steps import Step
 from rolloutwatch_core.schema.json_object import spell_number
 from rolloutwatch_core.schema.stop_classes import StopClasses
 

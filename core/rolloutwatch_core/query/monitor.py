@@ -18,8 +18,6 @@ from rolloutwatch_core.runs.run_index import IndexedRun, Reading, RunIndex
 from rolloutwatch_core.runs.views import RunView
 from rolloutwatch_core.state.records import Cursor, Key
 
-__all__ = ["FeedStatus", "Monitor", "Rejection", "RunReport"]
-
 _IDLE_PIPELINE_SECONDS = 30
 """A stream worker with nothing to do still commits more often than this."""
 

@@ -6,7 +6,8 @@ Crashes finish first and truncations last, so what has arrived of an unfinished 
 
 from typing import NamedTuple
 
-from rolloutwatch_core.runs.views import RunView, Step
+from rolloutwatch_core.runs.steps import Step
+from rolloutwatch_core.runs.views import RunView
 
 OPEN_AT_ONCE = 8
 """A step this far behind its split's newest is finished."""

@@ -11,8 +11,6 @@ from rolloutwatch_core.runs.history import concurrent_attempts, split_history
 from rolloutwatch_core.runs.steps import Step
 from rolloutwatch_core.state.run_state import RunState
 
-__all__ = ["RunView", "Step"]
-
 
 class RunView:
     def __init__(

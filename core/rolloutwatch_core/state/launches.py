@@ -1,8 +1,8 @@
 """Tells apart the launches of a run whose samples name no attempt.
 
 A sample for a step that its launch has left behind may be late, or the first of another launch. That shows only in what
-follows. So such samples are *in doubt*: they count under the launch that they seem late for, and are moved if they prove
-to be another's. Where the evidence stays weak they remain, since a false resume would hide good samples.
+follows. So such samples are *in doubt*: they count under the launch that they seem late for, and are moved if they
+prove to be another's. Where the evidence stays weak they remain, since a false resume would hide good samples.
 """
 
 from statistics import median_high

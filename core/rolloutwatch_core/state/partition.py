@@ -18,8 +18,9 @@ from rolloutwatch_core.schema.events import could_be_entry, origin_of, parse_ent
 from rolloutwatch_core.schema.json_object import parse_object
 from rolloutwatch_core.schema.sample import DEFAULT_RUN, Rejected
 from rolloutwatch_core.state.admission import REAL_FROM_SAMPLES, Admission
+from rolloutwatch_core.state.attribution import Arrival
 from rolloutwatch_core.state.records import Change, Cursor, Key, decode_value, encode_value
-from rolloutwatch_core.state.run_fold import Arrival, RunFold
+from rolloutwatch_core.state.run_fold import RunFold
 from rolloutwatch_core.state.settings import FoldConfig
 
 PROBE_RUN = "rolloutwatch-doctor"

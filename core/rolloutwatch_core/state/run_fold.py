@@ -25,8 +25,6 @@ from rolloutwatch_core.state.run_state import RunState
 from rolloutwatch_core.state.sequences import Sequences
 from rolloutwatch_core.state.settings import FoldConfig
 
-__all__ = ["Arrival", "RunFold"]
-
 _STEPS_PER_FOLD = 16_384
 """A summary takes kilobytes until it is packed, however few its samples are."""
 _CAP_EFFECTS = {

@@ -14,12 +14,11 @@ import numpy as np
 
 from rolloutwatch_core.aggregate.metrics import Metrics
 from rolloutwatch_core.aggregate.summary import Summary
-from rolloutwatch_core.runs.views import RunView, Step
+from rolloutwatch_core.runs.steps import Step
+from rolloutwatch_core.runs.views import RunView
 from rolloutwatch_core.schema.stop_classes import StopClasses
 from rolloutwatch_exporters.page.charted import ALL_SOURCES, is_charted, page_metrics, page_sources
 from rolloutwatch_store import Store
-
-__all__ = ["ALL_SOURCES", "History", "Table", "steps_of"]
 
 MOST_BYTES = 64 * 2**20
 _BYTES_AROUND_A_ROW = 200

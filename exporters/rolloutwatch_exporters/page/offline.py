@@ -9,7 +9,8 @@ from hashlib import sha256
 import msgspec
 
 from rolloutwatch_core.query.monitor import Monitor, RunReport
-from rolloutwatch_core.runs.views import RunView, Step
+from rolloutwatch_core.runs.steps import Step
+from rolloutwatch_core.runs.views import RunView
 from rolloutwatch_exporters.page.assets import assets, content_policy
 from rolloutwatch_exporters.page.charted import ALL_SOURCES, UNNAMED
 from rolloutwatch_exporters.page.history import History

@@ -9,7 +9,8 @@ from zlib import crc32
 
 from rolloutwatch_core.aggregate.summary import UNKNOWN_REASON
 from rolloutwatch_core.query.document import Document
-from rolloutwatch_core.runs.views import RunView, Step
+from rolloutwatch_core.runs.steps import Step
+from rolloutwatch_core.runs.views import RunView
 from rolloutwatch_core.schema.sample import DEFAULT_SPLIT
 from rolloutwatch_core.schema.stop_classes import StopClasses
 from rolloutwatch_exporters.page.charted import ALL_SOURCES, name_in

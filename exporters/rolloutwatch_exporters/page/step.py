@@ -8,7 +8,8 @@ from rolloutwatch_core.aggregate.metrics import Metrics
 from rolloutwatch_core.aggregate.summary import Outcome, Slice, Summary
 from rolloutwatch_core.checks.findings import example_fields
 from rolloutwatch_core.query.document import Document
-from rolloutwatch_core.runs.views import RunView, Step
+from rolloutwatch_core.runs.steps import Step
+from rolloutwatch_core.runs.views import RunView
 from rolloutwatch_core.schema.json_object import spell_number
 from rolloutwatch_core.schema.stop_classes import StopClasses
 from rolloutwatch_exporters.page.charted import ALL_SOURCES, page_metrics, page_sources

@@ -13,7 +13,8 @@ from prometheus_client.samples import Sample
 
 from rolloutwatch_core.aggregate.summary import Summary
 from rolloutwatch_core.query.monitor import Monitor
-from rolloutwatch_core.runs.views import RunView, Step
+from rolloutwatch_core.runs.steps import Step
+from rolloutwatch_core.runs.views import RunView
 from rolloutwatch_core.schema.stop_classes import StopClasses
 from rolloutwatch_exporters.prometheus import step_values, values
 from rolloutwatch_exporters.prometheus.exposition import Text, joined, text_of

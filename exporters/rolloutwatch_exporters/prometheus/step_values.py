@@ -6,7 +6,7 @@ from typing import get_args
 
 from rolloutwatch_core.aggregate.figures import Figures
 from rolloutwatch_core.aggregate.summary import NO_SOURCE, Summary
-from rolloutwatch_core.runs.views import Step
+from rolloutwatch_core.runs.steps import Step
 from rolloutwatch_core.schema.stop_classes import StopClasses
 from rolloutwatch_exporters.prometheus.metrics import Metric, Scope
 from rolloutwatch_exporters.prometheus.values import Labels, Series

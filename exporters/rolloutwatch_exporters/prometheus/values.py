@@ -8,7 +8,8 @@ from rolloutwatch_core.aggregate.figures import by_percentile
 from rolloutwatch_core.aggregate.totals import Totals
 from rolloutwatch_core.checks.findings import Diagnosis
 from rolloutwatch_core.formats.batch import LossReason
-from rolloutwatch_core.query.monitor import FeedStatus, Monitor
+from rolloutwatch_core.query.feed_status import FeedStatus
+from rolloutwatch_core.query.monitor import Monitor
 from rolloutwatch_core.state.records import Cursor
 from rolloutwatch_core.state.run_state import RunState
 from rolloutwatch_exporters.prometheus.metrics import Metric

@@ -19,7 +19,8 @@ from rolloutwatch.readers.discovery import Found
 from rolloutwatch.readers.file_reader import describe_failure
 from rolloutwatch.readers.inputs import Inputs
 from rolloutwatch.readers.selection import Selection
-from rolloutwatch_core.query.monitor import FeedStatus, Monitor, Rejection
+from rolloutwatch_core.query.feed_status import FeedStatus, Rejection
+from rolloutwatch_core.query.monitor import Monitor
 
 logger = logging.getLogger(__name__)
 

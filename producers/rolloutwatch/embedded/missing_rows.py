@@ -7,8 +7,8 @@ from rolloutwatch.embedded.next_fold import NextFold
 from rolloutwatch.readers.file_reader import FileReader
 from rolloutwatch.readers.selection import Selection
 from rolloutwatch_core.formats.batch import Batch
+from rolloutwatch_core.state.attribution import Arrival
 from rolloutwatch_core.state.partition import Partition
-from rolloutwatch_core.state.run_fold import Arrival
 
 
 def missing_rows(

@@ -5,7 +5,7 @@ import os
 import msgspec
 
 from rolloutwatch.embedded.audit import Checksum
-from rolloutwatch_core.query.monitor import Rejection
+from rolloutwatch_core.query.feed_status import Rejection
 
 _REJECTIONS_SAVED = 20
 

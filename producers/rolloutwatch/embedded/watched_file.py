@@ -16,12 +16,12 @@ from rolloutwatch.readers.file_reader import FileReader
 from rolloutwatch.readers.inputs import Inputs
 from rolloutwatch.readers.likeness import latest_time
 from rolloutwatch_core.formats.batch import Batch
-from rolloutwatch_core.query.monitor import Rejection
+from rolloutwatch_core.query.feed_status import Rejection
 from rolloutwatch_core.runs.progress import QUIET_SECONDS
 from rolloutwatch_core.schema.events import JSON_PRODUCER, Finish
+from rolloutwatch_core.state.attribution import Arrival
 from rolloutwatch_core.state.partition import Partition
 from rolloutwatch_core.state.records import Key
-from rolloutwatch_core.state.run_fold import Arrival
 
 REJECTIONS_KEPT = 1000
 POSITION = "file/"

@@ -10,7 +10,8 @@ from rolloutwatch.embedded.feed import FileFeed
 from rolloutwatch.feedback.run_reader import Document, Unanswered
 from rolloutwatch.readers.selection import Selection
 from rolloutwatch.settings import Destination
-from rolloutwatch_core.config import Config, ConfigError
+from rolloutwatch_core.checks.settings import ConfigError
+from rolloutwatch_core.config import Config
 from rolloutwatch_core.query.document import run_document
 from rolloutwatch_core.query.monitor import Monitor
 

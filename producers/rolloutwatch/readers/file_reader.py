@@ -16,7 +16,7 @@ from rolloutwatch.readers.run_names import RunNames
 from rolloutwatch.readers.samples import Samples
 from rolloutwatch.readers.selection import Selection
 from rolloutwatch_core.formats.batch import Batch
-from rolloutwatch_core.query.monitor import Rejection
+from rolloutwatch_core.query.feed_status import Rejection
 from rolloutwatch_core.schema import coerce, limits
 from rolloutwatch_core.schema.inputs import Input
 

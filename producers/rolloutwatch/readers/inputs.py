@@ -17,7 +17,7 @@ from rolloutwatch.readers.formats import Recognised
 from rolloutwatch.readers.reading_ahead import Workers
 from rolloutwatch.readers.run_names import RunNames
 from rolloutwatch.readers.selection import Selection
-from rolloutwatch_core.query.monitor import Rejection
+from rolloutwatch_core.query.feed_status import Rejection
 from rolloutwatch_core.schema.inputs import Input
 
 _Look = tuple[tuple[int, int], Recognised | Unreadable | None]

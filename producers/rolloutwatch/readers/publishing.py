@@ -18,7 +18,7 @@ from rolloutwatch.readers.selection import Selection
 from rolloutwatch.transport.kafka_link import KafkaLink, partition_of
 from rolloutwatch.transport.spool import PartitionPin
 from rolloutwatch_core.formats.batch import Batch, decode_batch, encode_batch
-from rolloutwatch_core.query.monitor import Rejection
+from rolloutwatch_core.query.feed_status import Rejection
 from rolloutwatch_core.schema.events import Finish, Phase
 from rolloutwatch_core.schema.inputs import PUBLISHED, Input
 from rolloutwatch_core.schema.settings import DAY

@@ -18,7 +18,7 @@ from rolloutwatch.readers.file_reader import FileReader, describe_failure
 from rolloutwatch.readers.run_names import RunNames
 from rolloutwatch.readers.selection import Selection
 from rolloutwatch_core.formats.batch import Batch
-from rolloutwatch_core.query.monitor import Rejection
+from rolloutwatch_core.query.feed_status import Rejection
 from rolloutwatch_core.schema.inputs import Input
 
 BYTES_FOR_A_WORKER = 16 * 2**20

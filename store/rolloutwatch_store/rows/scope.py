@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Literal
 
 from rolloutwatch_core.config import Config
-from rolloutwatch_core.runs.views import RunView, Step
+from rolloutwatch_core.runs.steps import Step
+from rolloutwatch_core.runs.views import RunView
 from rolloutwatch_core.schema import limits
 from rolloutwatch_store.rows.catalog import File
 from rolloutwatch_store.rows.engine import Session
