@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from os import PathLike
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -97,7 +97,7 @@ class Monitor:
         """A feed lends a store about this much time for its upkeep. True if there is more to do."""
         return False
 
-    def set_aside(self) -> Path | None:
+    def set_aside(self) -> PathLike[str] | None:
         """A feed calls it before it drops what it cannot read again. A store keeps a copy, and says where."""
         return None
 

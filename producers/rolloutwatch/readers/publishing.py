@@ -1,6 +1,5 @@
 """Sends files to Kafka: dumps, samples, the local log, or the spool of a dead worker."""
 
-import pickle
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -80,20 +79,20 @@ class Publisher:
     def _send_dump(self, reader: FileReader) -> None:
         """It is read through first, since only all of it shows whether it is one that was published before."""
         prints: defaultdict[str, list[Prints]] = defaultdict(list)
-        count, stated, has_events, failure = 0, 0.0, False, None
+        sizes, stated, has_events, failure = [], 0.0, False, None
         with SpooledTemporaryFile(_BYTES_IN_MEMORY) as spool:
             try:
                 for batch in reader.batches(final=True):
                     if batch.producer:  # Otherwise it only marks a pause.
-                        pickle.dump(encode_batch(batch), spool)
-                        count, stated = count + 1, max(stated, latest_time(batch))
+                        sizes.append(spool.write(encode_batch(batch)))
+                        stated = max(stated, latest_time(batch))
                         has_events |= bool(batch.events)
                         if batch.ids and batch.producer == reader.producer:
                             prints[batch.run].append(prints_of(batch))
             except Unreadable as error:
                 failure = error
             receipts = {run: self._receipt(run, reader, joined(parts)) for run, parts in prints.items()}
-            new = self._send(self._in_order(reader, receipts, _unspooled(spool, count)))
+            new = self._send(self._in_order(reader, receipts, _unspooled(spool, sizes)))
         for run in new.intersection(() if has_events else receipts):
             written = stated or reader.path.stat().st_mtime, receipts[run].producer
             self._written[run] = max(self._written.get(run, written), written)
@@ -165,6 +164,6 @@ class Publisher:
         return next((count for count in counts if partition_of(run, count) == partition), counts[0])
 
 
-def _unspooled(spool: IO[bytes], count: int) -> Iterator[Batch]:
+def _unspooled(spool: IO[bytes], sizes: list[int]) -> Iterator[Batch]:
     spool.seek(0)
-    return (decode_batch(pickle.load(spool)) for _ in range(count))
+    return (decode_batch(spool.read(size)) for size in sizes)
