@@ -9,6 +9,7 @@ from rolloutwatch_core.config import Config
 from rolloutwatch_core.query.monitor import RunReport
 from rolloutwatch_core.runs.views import RunView
 from rolloutwatch_exporters.webhook.ledger import Ledger
+from rolloutwatch_exporters.webhook.memory import State
 
 
 class Page(NamedTuple):
@@ -19,12 +20,13 @@ class Page(NamedTuple):
 def pages_of(view):
     """The pages, and the findings at the end."""
     config, pages, findings = Config(), [], []
-    diagnoser, ledger = Diagnoser(view.name, config), Ledger(config.export, {})
+    now = view.state.last_arrival
+    diagnoser, ledger = Diagnoser(view.name, config), Ledger(config, State(watched_until=now), lambda *_: now)
     for number, steps in groupby(view.every_step, lambda step: step.step):
         latest = RunView(view.name, view.state, steps)
         diagnosis = diagnoser.diagnose(latest, None)
         diagnoser.settle(keep=0)
-        news = ledger.news([RunReport(latest, diagnosis)], view.state.last_arrival)
+        news = ledger.news([RunReport(latest, diagnosis)], now)
         pages += [Page(number, notice.finding) for notice in news if notice.is_page]
         findings = diagnosis.findings
     return pages, findings

@@ -158,7 +158,7 @@ def test_a_report_says_that_two_launches_ran_at_once(tmp_path, field):
     assert "ran at the same time" in command("report", path).stdout
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [*range(8), 10, 22, 31])
 def test_an_async_run_whose_workers_come_and_go_is_one_launch(seed):
     rng = random.Random(seed)
     lag, life, by_worker = rng.choice([1, 3, 6, 15]), rng.choice([100, 400, 10**6]), {}

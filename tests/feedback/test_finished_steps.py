@@ -120,8 +120,8 @@ def test_a_finish_from_anywhere_finishes_the_last_step(follower):
     assert follower.after(5) == [(0, "train", 32)]
 
 
-@pytest.mark.parametrize(("attempts", "redone"), [((1, 2), 24), ((None, None), 56)])
-def test_a_resume_gives_this_launchs_steps_alone(log_dir, attempts, redone):
+@pytest.mark.parametrize("attempts", [(1, 2), (None, None)])
+def test_a_resume_gives_this_launchs_steps_alone(log_dir, attempts):
     rw.init("run", dir=log_dir, attempt=attempts[0])
     for step in range(6):
         rw.emit(*healthy(step))
@@ -132,7 +132,7 @@ def test_a_resume_gives_this_launchs_steps_alone(log_dir, attempts, redone):
     rw.emit(*healthy(2, 24))
     assert follower.after(100) == []
     rw.emit(*healthy(3, 32))
-    assert follower.after(5) == [(2, "train", redone)]
+    assert follower.after(5) == [(2, "train", 24)]
 
 
 def test_a_worker_whose_clock_is_behind_is_still_tracked(follower):

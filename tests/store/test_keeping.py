@@ -104,7 +104,7 @@ def test_a_store_opens_on_a_full_disk_and_a_kill_there_counts_nothing_twice(serv
 def test_the_fallback_store_stays_within_its_room_and_keeps_the_newest(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(opening, "_TEMPORARY_BYTES", room := 2**21)
-    monkeypatch.setattr(database, "_IN_MEMORY_BYTES", 200_000)
+    monkeypatch.setattr(database, "_IN_MEMORY_BYTES", 120_000)
     with open_store(Config(), None, "test") as store:
         lane = Lane(store, open_steps=4, close_grace_seconds=0)
         for first in range(0, 400, 10):

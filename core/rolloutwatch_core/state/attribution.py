@@ -77,7 +77,9 @@ def _sample_pieces(
         )
     ]
     stated = columns["time"][rows]
-    times = np.fmin(stated, np.array([arrival.time for arrival in arrivals])[batches])  # No clock runs ahead.
+    # No sample ends after it arrives, or before its process began.
+    times = np.fmin(stated, np.array([arrival.time for arrival in arrivals])[batches])
+    times = np.maximum(times, np.array([min(one.batch.added.born or 0, one.time) for one in arrivals])[batches])
     firsts, begins, ends = (np.full(bins.size, start) for start in (np.inf, np.inf, 0.0))
     np.minimum.at(firsts, bins.index, rows.astype(float))
     np.minimum.at(begins, bins.index, times)

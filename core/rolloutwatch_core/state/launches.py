@@ -19,6 +19,7 @@ _NEAR_STEPS = 8
 _PAUSE_SECONDS = 30.0
 _FEWEST_REDONE = 8
 _FEWEST_STEPS = 4
+_MOST_DISORDER = 0.1
 
 Suspicion = Literal["none", "redo", "restart", "beside", "earlier"]
 """What samples in doubt may be.
@@ -49,6 +50,8 @@ class Launch(msgspec.Struct, array_like=True):
     lateness: int = 0
     """By how many steps its samples have proved to be late."""
     false_alarms: int = 0
+    is_unordered: bool = False
+    """Samples without times have gone back before, as in a file that is sorted by task or by source."""
 
 
 class Doubt(msgspec.Struct, array_like=True):
@@ -59,6 +62,9 @@ class Doubt(msgspec.Struct, array_like=True):
     lateness: int = 0
     host_head: int = 0
     """When a sample last joined the doubt."""
+    is_timed: bool = True
+    disorder: int = 0
+    """Its samples that came after those of a later step. Late samples come in any order, and a launch's do not."""
 
 
 class Placed(NamedTuple):
@@ -94,10 +100,15 @@ class Launches(msgspec.Struct, array_like=True):
                 in_doubt = []
                 outcomes += decided
             if self.doubt is not None and attempt is None:
-                in_doubt.append(len(attempts))
+                if self.doubt.suspicion != "none":
+                    in_doubt.append(len(attempts))
                 attempt = self.doubt.host
             attempts.append(decided[-1] if attempt is None else attempt)
         return Placed(attempts, in_doubt, outcomes[0] if had_doubt and outcomes else None)
+
+    def give_up(self) -> str | None:
+        """Ends a doubt that has gone quiet, and returns the attempt of what it held."""
+        return None if self.doubt is None else self._dismiss(self.doubt)
 
     def _place(self, piece: Piece, decided: list[str]) -> str | None:
         """None if the piece joined a doubt. `decided` gets the attempt of each doubt that ended."""
@@ -160,15 +171,14 @@ class Launches(msgspec.Struct, array_like=True):
                 return "beside"
         if lag <= launch.lateness:
             return None
-        if piece.born is None and piece.is_timed and not is_known and lag > _NEAR_STEPS and not is_after:
+        if piece.born is None and piece.is_timed and not is_known and lag > _NEAR_STEPS:
+            if is_after:
+                return "redo"
             return "beside" if steps.step_at(piece.time - _PAUSE_SECONDS) > piece.step else "none"
         # Another worker's log begins at the first step too, and without times only its sender tells it apart.
         has_paused = piece.is_timed and piece.time - steps.end >= _PAUSE_SECONDS
-        return (
-            "redo"
-            if is_after and (has_paused or (piece.step > steps.first and (is_known or piece.is_timed)))
-            else "none"
-        )
+        goes_back = piece.step > steps.first and (piece.is_timed or (is_known and not launch.is_unordered))
+        return "redo" if is_after and (has_paused or goes_back) else "none"
 
     def _goes_on(self, doubt: Doubt, piece: Piece) -> bool:
         """Whether the sender goes on from the steps in doubt, and has not returned to its launch's."""
@@ -188,7 +198,7 @@ class Launches(msgspec.Struct, array_like=True):
         """The launch has been heard again, so it was not resumed. Far away, another may still be running beside it."""
         own, host = doubt.launch.steps, self.launches[doubt.host]
         if doubt.suspicion == "earlier":
-            return bool(own) and abs(piece.step - own.head) <= 1 < len(host.steps) - 1 and piece.step >= host.steps.head
+            return bool(own) and abs(piece.step - own.head) <= 1 and piece.step >= host.steps.head
         if own and abs(host.steps.head - own.head) > max(host.lateness, 1):
             is_strange = doubt.senders.isdisjoint(self.senders)
             is_far = abs(host.steps.head - own.head) > _NEAR_STEPS and piece.is_timed
@@ -200,14 +210,16 @@ class Launches(msgspec.Struct, array_like=True):
     def _is_proven(self, doubt: Doubt) -> bool:
         host, own = self.launches[doubt.host], doubt.launch.steps
         steps, finished = host.steps, own.marks[:-1]
+        if doubt.disorder > sum([mark.samples for mark in own.marks]) * _MOST_DISORDER:
+            return False
         if doubt.suspicion == "earlier":
-            return len(own) > 1 and own.head > steps.first
+            return len(own.full_steps() & steps.full_steps()) > 1
         if doubt.suspicion == "beside" and own.first > steps.head:
             return len(finished) > 1 and steps.end > own.marks[1].time and min(one.samples for one in finished) > 1
         if not (sizes := steps.sizes_beside(own.head)) or doubt.suspicion == "none":
             return False
         usual = median_high(sizes)
-        share = max(usual / max(list(self.senders.values()).count(doubt.host), 1) / 2, 2)
+        share = max(usual / max(list(self.senders.values()).count(doubt.host), 1) / 2, _FEWEST_REDONE / 2)
         least = max(usual / 2, _FEWEST_REDONE) if doubt.suspicion == "redo" else share
         redone = sum(
             [
@@ -240,6 +252,8 @@ class Launches(msgspec.Struct, array_like=True):
         if len(doubt.senders) < _MOST_SENDERS:
             doubt.senders.add(piece.sender)
         if piece.samples:
+            doubt.is_timed &= piece.is_timed
+            doubt.disorder += piece.samples * (bool(doubt.launch.steps) and piece.step < doubt.launch.steps.head)
             doubt.launch.steps.add(piece.step, piece.time, piece.end, piece.samples)
             doubt.host_head = host.steps.head
             doubt.lateness = max(doubt.lateness, host.steps.step_at(piece.time) - piece.step)
@@ -251,6 +265,9 @@ class Launches(msgspec.Struct, array_like=True):
         is_stray = own and own.first > host.steps.head and len(own) <= _NEAR_STEPS
         if own and not is_stray:
             host.false_alarms += 1
+            if doubt.suspicion == "earlier":
+                host.born = min(host.born, doubt.launch.born)
+            host.is_unordered |= doubt.lateness > 1 and not doubt.is_timed
             if doubt.lateness <= _NEAR_STEPS:
                 host.lateness = max(host.lateness, doubt.lateness)
             for mark in own.marks:

@@ -201,8 +201,7 @@ class Partition:
             if now - run.state.last_arrival >= self._config.history_seconds:
                 self.delete_run(run.run)
             else:
-                run.steps.close(now)
-                run.steps_in_doubt.close(now)
+                run.close_steps(now)
 
     def take_changes(self) -> list[Change]:
         """What changed since the last call, the cursor aside."""

@@ -68,6 +68,15 @@ class RunFold:
         self.state.note_arrival(min(times), max(times))
         return self._add_unseen(self._unseen(arrivals, reject), reject, rows_within)
 
+    def close_steps(self, now: float) -> None:
+        """What is still in doubt by then joins its launch first, so that its groups meet their siblings."""
+        touched = max([segment.touched for _, segment in self.steps_in_doubt.open.values()], default=now)
+        if now - touched >= self._config.close_idle_seconds and self.state.launches.give_up() is not None:
+            self.steps.add(self.steps_in_doubt.empty(), touched)
+            self._state_changed = True
+        self.steps.close(now)
+        self.steps_in_doubt.close(now)
+
     def _add_unseen(
         self, fresh: list[Arrival], reject: Callable[[int, Undecodable], None], rows_within: int | None
     ) -> list[Batch]:

@@ -9,6 +9,7 @@ import msgspec
 _EXACT_STEPS = 48
 _THINNED_STEPS = 32
 _COMPARED_STEPS = 12
+_FEWEST_SAMPLES = 4
 _STEP, _TIME = attrgetter("step"), attrgetter("time")
 
 
@@ -71,3 +72,8 @@ class StepMarks(msgspec.Struct, array_like=True):
     def sizes_beside(self, step: int) -> list[int]:
         """Of the recent steps but this one. The newest is left out too, since it may be unfinished."""
         return [mark.samples for mark in self.marks[-_COMPARED_STEPS - 1 : -1] if mark.step != step]
+
+    def full_steps(self) -> set[int]:
+        """Those of about the usual size, as opposed to the few that late samples touch."""
+        least = max(0.75 * median_high([mark.samples for mark in self.marks]), _FEWEST_SAMPLES)
+        return {mark.step for mark in self.marks if mark.samples >= least}

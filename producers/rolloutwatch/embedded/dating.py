@@ -18,7 +18,7 @@ from rolloutwatch_core.schema.settings import DAY
 
 _STEPS_OF_A_COPY = 5
 """A run that is under way is found before it has written this many."""
-_BUFFERED_SECONDS = 5
+_COPY_SECONDS = 5
 
 
 class Look(NamedTuple):
@@ -69,7 +69,8 @@ def written_at(status: os.stat_result, look: Look, is_known: bool) -> float:
 def is_news(seen: Seen | None, stated: float, written: float, look: Look, is_appended: bool) -> bool:
     """Whether a file is being written by its run, and is not the copy of one that is over.
 
-    Old times in a fresh file may also come from a wrong clock. That clock keeps pace with ours, and a copy does not.
+    Old times in a fresh file may also come from a wrong clock. A copy is soon done, so a file that goes on growing is
+    live. New files are if their times keep pace with our clock.
     """
     limit = DAY if look.is_first else QUIET_SECONDS
     if look.now - written > limit:
@@ -78,9 +79,9 @@ def is_news(seen: Seen | None, stated: float, written: float, look: Look, is_app
         return True
     if seen is None or look.now <= seen.latest:
         return False
-    passed, advanced = look.now - seen.latest, stated - seen.stated
     if is_appended:
-        return 0 <= advanced <= 2 * passed + _BUFFERED_SECONDS
+        return not seen.came_whole or look.now - seen.first > _COPY_SECONDS
+    passed, advanced = look.now - seen.latest, stated - seen.stated
     return written - stated < DAY and passed / 2 <= advanced <= 2 * passed
 
 

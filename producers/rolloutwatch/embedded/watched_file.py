@@ -232,7 +232,7 @@ class WatchedFile:
         position, shared = self.position, self._shared
         position.has_events |= any(not isinstance(event, Finish) for batch in batches for event in batch.events)
         is_log = position.is_log or position.has_events
-        stated = [(batch.run, latest_time(batch)) for batch in batches]
+        stated = [(batch.run, max(latest_time(batch), batch.added.born or 0)) for batch in batches]
         latest = dict(sorted(stated))
         known = {run: seen for run in latest if (seen := shared.known(run, look))}
         written = written_at(status, look, bool(known))

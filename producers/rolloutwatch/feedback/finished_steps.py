@@ -86,6 +86,7 @@ class FinishedSteps:
         has_changed = self._versions.get(key) != version
         self._samples[key], self._versions[key] = metrics["samples"], version
         if has_changed and self._own.sent_any(step):
+            self._pending = {other: one for other, one in self._pending.items() if other[:2] != key[:2]}
             self._pending[key], self.changed_at = _Pending(step, now), now
             self.reached.add((step["split"], step["step"]))
         elif key in self._pending:
