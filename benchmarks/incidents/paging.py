@@ -9,7 +9,7 @@ from rolloutwatch_core.config import Config
 from rolloutwatch_core.query.monitor import RunReport
 from rolloutwatch_core.runs.views import RunView
 from rolloutwatch_exporters.webhook.ledger import Ledger
-from rolloutwatch_exporters.webhook.memory import State
+from rolloutwatch_exporters.webhook.memory import State, WatchedRun
 
 
 class Page(NamedTuple):
@@ -21,7 +21,10 @@ def pages_of(view):
     """The pages, and the findings at the end."""
     config, pages, findings = Config(), [], []
     now = view.state.last_arrival
-    diagnoser, ledger = Diagnoser(view.name, config), Ledger(config, State(watched_until=now), lambda *_: now)
+    diagnoser, ledger = (
+        Diagnoser(view.name, config),
+        Ledger(config, State(now, {view.name: WatchedRun(0)}), lambda *_: now),
+    )
     for number, steps in groupby(view.every_step, lambda step: step.step):
         latest = RunView(view.name, view.state, steps)
         diagnosis = diagnoser.diagnose(latest, None)

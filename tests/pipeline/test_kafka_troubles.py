@@ -73,7 +73,7 @@ def test_an_exporter_and_a_worker_started_after_compaction_agree_with_the_first(
         wait_until(is_compacted, 90, "compaction")
         worker.kill()
         deployment.worker(partitions=1)
-        late = [{**row, "group": "late"} for row in simulated("run", [0], size=4)]
+        late = [{**row, "group": None} for row in simulated("run", [0], size=4)]
         produce(deployment, records_of(late))
         expected = only_run(write_jsonl(tmp_path / "all.jsonl", rows + late))
         for exporter in first, deployment.exporter().ready():

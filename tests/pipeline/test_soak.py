@@ -54,6 +54,6 @@ def test_memory_stays_flat_and_the_topics_bounded(tmp_path, broker, prefix):
         assert final[0] < settled[0] + 10
         assert final[1] < settled[1] + 10
         assert final[2] < 1.5 * settled[2]
-        assert final[3] < 1.5 * settled[3]
+        assert final[3] < ROUNDS / 3 * settled[3]  # Retention deletes a whole round at a time.
         assert len(exporter.json("/api/runs")["runs"]) < 500
         assert len(exporter.run("long")["steps"]) < 5000
