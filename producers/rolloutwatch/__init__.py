@@ -8,8 +8,7 @@ from rolloutwatch.client.rollouts import Rollout, rollout
 from rolloutwatch.feedback.checking import CriticalFinding, check
 from rolloutwatch.feedback.loading import load_changes, load_findings, load_samples, load_steps, load_tasks
 from rolloutwatch.feedback.tracking import track
-
-__version__ = "0.2.0"
+from rolloutwatch.version import __version__ as __version__
 
 __all__ = [
     "CriticalFinding",

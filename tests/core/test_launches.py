@@ -197,6 +197,15 @@ def test_rows_in_another_order_are_no_resume(entries, at_once):
     assert launches(json_in_folds(entries, at_once)) == sized(range(12))
 
 
+@pytest.mark.parametrize("apart", [0.2, 3])
+def test_quick_shards_that_begin_one_after_another_are_one_launch(apart):
+    shard = [{"step": step, "reward": 1, "time": BEGAN + step / 20} for step in range(12) for _ in range(8)]
+    logs = [
+        log([row | {"time": row["time"] + n * apart} for row in shard], f"s{n}", n * apart - 0.01) for n in range(3)
+    ]
+    assert launches(live(logs)) == launches(in_turn(logs[::-1])) == sized(range(12), size=24)
+
+
 def test_a_new_process_for_each_part_of_each_step_is_no_resume():
     logs = [
         log(rows([step], 60 * step + 10 * n, 8), f"{step}-{n}", 60 * step + 10 * n - 1)

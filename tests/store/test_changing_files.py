@@ -7,7 +7,6 @@ import time
 
 import pytest
 
-import rolloutwatch
 from rolloutwatch.embedded import audit
 from tests.checks.runs import step, steps
 from tests.store.serving import ids_in
@@ -37,7 +36,7 @@ def test_a_dump_is_read_again_with_other_fields_and_by_another_release(serving, 
     assert serving.start(fields={"reward": "judge"}).rewards() == [0.25]
     read_at = serving.start().report().view.state.last_arrival
     assert serving.start().report().view.state.last_arrival == read_at
-    monkeypatch.setattr(rolloutwatch, "__version__", "99")
+    monkeypatch.setattr("rolloutwatch.readers.selection.__version__", "99")
     assert serving.start().report().view.state.last_arrival > read_at
 
 

@@ -16,7 +16,7 @@ _MOST_LAUNCHES = 8
 _MOST_SENDERS = 1024
 _NEAR_STEPS = 8
 """Samples may be this late by habit, and a doubt that lasts for more steps is dropped."""
-_PAUSE_SECONDS = 30.0
+_PAUSE_SECONDS, _RELAUNCH_SECONDS, _BESIDE_SECONDS = 30.0, 10.0, 1.0
 _FEWEST_REDONE = 8
 _FEWEST_STEPS = 4
 _MOST_DISORDER = 0.1
@@ -52,6 +52,8 @@ class Launch(msgspec.Struct, array_like=True):
     false_alarms: int = 0
     is_unordered: bool = False
     """Samples without times have gone back before, as in a file that is sorted by task or by source."""
+    passed_again: int | None = None
+    """How far the last doubt that came to nothing had got. Samples that go on from there have not gone back."""
 
 
 class Doubt(msgspec.Struct, array_like=True):
@@ -62,6 +64,7 @@ class Doubt(msgspec.Struct, array_like=True):
     lateness: int = 0
     host_head: int = 0
     """When a sample last joined the doubt."""
+    last_step: int = 0
     is_timed: bool = True
     disorder: int = 0
     """Its samples that came after those of a later step. Late samples come in any order, and a launch's do not."""
@@ -163,11 +166,14 @@ class Launches(msgspec.Struct, array_like=True):
         if len(steps) > 1 and piece.step > steps.head + _NEAR_STEPS * steps.stride:
             return "beside" if piece.is_timed and not is_known else "none"
         if piece.born is not None and not is_known:
-            if piece.end < launch.born:
+            # Shards of one launch begin at the same step too, and a quick one may be over before the next has begun.
+            pause = _RELAUNCH_SECONDS if piece.step == steps.first else 0
+            if piece.end < launch.born - pause:
                 return "earlier"
-            if piece.born > steps.end and lag >= 0:
+            if piece.born > steps.end + pause and lag >= 0:
                 return "restart"
-            if steps.step_at(piece.born) - piece.step > max(launch.lateness, 1):
+            behind = steps.step_at(piece.born - _BESIDE_SECONDS) - piece.step
+            if piece.born <= steps.end and behind > max(launch.lateness, 1):
                 return "beside"
         if lag <= launch.lateness:
             return None
@@ -178,6 +184,7 @@ class Launches(msgspec.Struct, array_like=True):
         # Another worker's log begins at the first step too, and without times only its sender tells it apart.
         has_paused = piece.is_timed and piece.time - steps.end >= _PAUSE_SECONDS
         goes_back = piece.step > steps.first and (piece.is_timed or (is_known and not launch.is_unordered))
+        goes_back &= launch.passed_again is None or not 0 <= piece.step - launch.passed_again <= steps.stride
         return "redo" if is_after and (has_paused or goes_back) else "none"
 
     def _goes_on(self, doubt: Doubt, piece: Piece) -> bool:
@@ -255,7 +262,7 @@ class Launches(msgspec.Struct, array_like=True):
             doubt.is_timed &= piece.is_timed
             doubt.disorder += piece.samples * (bool(doubt.launch.steps) and piece.step < doubt.launch.steps.head)
             doubt.launch.steps.add(piece.step, piece.time, piece.end, piece.samples)
-            doubt.host_head = host.steps.head
+            doubt.host_head, doubt.last_step = host.steps.head, piece.step
             doubt.lateness = max(doubt.lateness, host.steps.step_at(piece.time) - piece.step)
             if self._is_proven(doubt):
                 decided.append(self._confirm(doubt))
@@ -265,6 +272,7 @@ class Launches(msgspec.Struct, array_like=True):
         is_stray = own and own.first > host.steps.head and len(own) <= _NEAR_STEPS
         if own and not is_stray:
             host.false_alarms += 1
+            host.passed_again = doubt.last_step if len(own) > _NEAR_STEPS else None
             if doubt.suspicion == "earlier":
                 host.born = min(host.born, doubt.launch.born)
             host.is_unordered |= doubt.lateness > 1 and not doubt.is_timed

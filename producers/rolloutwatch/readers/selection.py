@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from hashlib import blake2b
 from importlib.util import find_spec
 
-import rolloutwatch
+from rolloutwatch.version import __version__
 
 
 @dataclass(frozen=True)
@@ -31,4 +31,4 @@ class Selection:
         choices = self.run, sorted(self.fields.items()), sorted(self.only), self.error_messages
         reward_key = os.environ.get("ROLLOUTWATCH_REWARD_KEY", "").strip()
         libraries = [name in sys.modules or find_spec(name) is not None for name in ("pyarrow", "torch")]
-        return blake2b(ascii([choices, reward_key, libraries, rolloutwatch.__version__]).encode()).digest()
+        return blake2b(ascii([choices, reward_key, libraries, __version__]).encode()).digest()
