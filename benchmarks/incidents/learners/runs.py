@@ -4,19 +4,12 @@ from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
 
-import msgspec
 import numpy as np
 
+from benchmarks.incidents.folded import folded
 from benchmarks.incidents.learners.environments import MIXES
 from benchmarks.incidents.learners.scenarios import Scenario, Truth
 from benchmarks.incidents.learners.trainer import SHAPES, START, Trainer
-from rolloutwatch_core.config import Config
-from rolloutwatch_core.formats.batching import batches_of
-from rolloutwatch_core.query.monitor import Monitor
-from rolloutwatch_core.schema.events import parse_entry
-from rolloutwatch_core.state.attribution import Arrival
-from rolloutwatch_core.state.partition import Partition
-from rolloutwatch_core.state.records import Key
 
 _STEPS = {8: (200, 280), 64: (60, 115), 256: (35, 80)}
 """By size: the earliest onset, and the length of a run."""
@@ -46,22 +39,13 @@ class Run(NamedTuple):
 
     def trained(self, cache=None):
         """Its view and its truth."""
-        path = cache and cache / f"{self}, {_SOURCE}.msgpack"
-        stored = path.read_bytes() if path and path.exists() else self._train()
-        if path and not path.exists():
-            path.write_bytes(stored)
-        records, (solved, turns, given_up) = msgspec.msgpack.decode(stored)
-        monitor = Monitor(Config())
-        monitor.apply("0", [(Key(*key), value) for key, value in records])
-        return monitor.view("run"), Truth(np.array(solved), np.array(turns), given_up)
+        view, (solved, turns, given_up) = folded(self._train, cache and cache / f"{self}, {_SOURCE}.msgpack")
+        return view, Truth(np.array(solved), np.array(turns), given_up)
 
     def _train(self):
         rng = np.random.default_rng([crc32(self.scenario.name.encode()), self.size, self.seed])
         trainer, entries = Trainer(rng, MIXES[self.mix], self.size, self.shape, **self.scenario.settings), []
         for number in range(self.steps):
             self.scenario.change(trainer, number - self.onset)
-            entries += map(parse_entry, trainer.step(number))
-        truth = trainer.solved, trainer.turns, sorted(trainer.given_up)
-        partition = Partition(Config().fold)
-        partition.add([Arrival(batch, START + 60 * self.steps) for batch in batches_of(entries, "run")])
-        return msgspec.msgpack.encode([[(change.key, change.value) for change in partition.take_changes()], truth])
+            entries += trainer.step(number)
+        return entries, START + 60 * self.steps, (trainer.solved, trainer.turns, sorted(trainer.given_up))
