@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile
 # Tests start hundreds of processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test test-slow test-long test-frameworks test-rest chaos bench bench-incidents bench-learners bench-real-model generate dashboards lint lock
+.PHONY: setup demo test test-slow test-long test-frameworks test-rest chaos bench bench-agentic bench-incidents bench-learners bench-real-model generate dashboards lint lock
 
 setup: .venv/.installed
 
@@ -41,6 +41,10 @@ chaos: setup
 
 bench: setup
 	$(BIN)/python -m benchmarks.costs
+
+# Needs the reference learner, which the repository does not hold.
+bench-agentic: setup
+	$(BIN)/python -m benchmarks.incidents.agentic
 
 bench-incidents: setup
 	$(BIN)/python -m benchmarks.incidents

@@ -7,7 +7,7 @@ from generate.text import wrapped
 from rolloutwatch_core.checks import CATALOGUE, Check
 from rolloutwatch_core.checks.engine.rule import ClockConfig
 
-_ALERTING = [check for check in CATALOGUE.values() if check.alert]
+_ALERTING = [check for check in CATALOGUE.values() if check.words.alert]
 
 _RULE = """\
 - alert: {alert}
@@ -76,10 +76,10 @@ def promtool_cases() -> str:
 def _expr(check: Check) -> str:
     finding = f'run:rolloutwatch_finding:max{{check="{check.name}"}}'
     if issubclass(check.settings, ClockConfig):
-        return _UNLESS_BEHIND.format(finding=finding, alert=check.alert)
+        return _UNLESS_BEHIND.format(finding=finding, alert=check.words.alert)
     return finding
 
 
 def _words(check: Check) -> dict[str, str]:
-    summary = json.dumps(check.summary)
-    return {"check": check.name, "alert": check.alert, "anchor": check.alert.lower(), "summary": summary}
+    summary = json.dumps(check.words.summary)
+    return {"check": check.name, "alert": check.words.alert, "anchor": check.words.alert.lower(), "summary": summary}

@@ -27,12 +27,18 @@ def prometheus_metrics() -> str:
 
 
 def checks() -> str:
-    rows = [(_linked(one.name, one), one.needs, one.fires_on, one.quiet_for) for one in CATALOGUE.values()]
+    rows = [
+        (_linked(one.name, one), one.words.needs, one.words.fires_on, one.words.quiet_for) for one in CATALOGUE.values()
+    ]
     return table(["Check", "Needs", "Fires when", "Quiet for"], rows)
 
 
 def alerts() -> str:
-    rows = [(_linked(one.alert, one), f"`{one.name}`", one.summary) for one in CATALOGUE.values() if one.alert]
+    rows = [
+        (_linked(one.words.alert, one), f"`{one.name}`", one.words.summary)
+        for one in CATALOGUE.values()
+        if one.words.alert
+    ]
     return table(["Alert", "Check", "Summary"], rows)
 
 
@@ -42,10 +48,10 @@ def runbook_entries() -> str:
 
 def _runbook_entry(check: Check) -> str:
     facts = [
-        wrapped(f"**Check `{check.name}` fires when:** {check.fires_on}", "- ", "  "),
-        wrapped(f"**It is quiet for:** {check.quiet_for}", "- ", "  "),
+        wrapped(f"**Check `{check.name}` fires when:** {check.words.fires_on}", "- ", "  "),
+        wrapped(f"**It is quiet for:** {check.words.quiet_for}", "- ", "  "),
     ]
-    return "\n\n".join([f"## {check.heading}", "\n".join(facts), check.runbook.strip()])
+    return "\n\n".join([f"## {check.heading}", "\n".join(facts), check.words.runbook.strip()])
 
 
 def _named(kind: types.Type) -> str:

@@ -10,9 +10,12 @@ import msgspec
 from generate.text import WIDTH, descriptions, table, wrapped
 from rolloutwatch_core.checks import CATALOGUE
 from rolloutwatch_core.checks.engine.rule import CheckConfig
+from rolloutwatch_core.checks.rules.rule import UserRule
 from rolloutwatch_core.config import Config
 
-_SECTIONS = {name: getattr(Config(), name) for name in Config.__struct_fields__ if name not in ("checks", "overrides")}
+_SECTIONS = {
+    name: getattr(Config(), name) for name in Config.__struct_fields__ if name not in ("checks", "overrides", "rules")
+}
 
 _EXAMPLES = {"severity": '"warning"', "max_lag": "4"}
 """For keys that have no default, since TOML has no null."""
@@ -34,7 +37,16 @@ _OVERRIDES = """\
 # [[overrides]]
 # run = "swe-32b"
 # steps = [400, 450]
-# checks.reward_drop.mute = true"""
+# checks.reward_drop.mute = true
+
+# Your own rules, on any metric of a step.
+#
+# [[rules]]
+# name = "format"
+# metric = "extra/format_ok/mean"
+# below = 0.9
+# advice = "Look at the chat template."\
+"""
 
 
 class Setting(NamedTuple):
@@ -52,7 +64,7 @@ def settings_of(section: msgspec.Struct) -> Iterator[Setting]:
 def reference() -> str:
     sections = [_toml_section(name, section) for name, section in _SECTIONS.items()]
     checks = [
-        wrapped(f"{check.meaning}.", "# ") + "\n" + _toml_section(f"checks.{name}", check.settings())
+        wrapped(f"{check.words.meaning}.", "# ") + "\n" + _toml_section(f"checks.{name}", check.settings())
         for name, check in CATALOGUE.items()
     ]
     return "\n\n".join([_HEAD, *sections, *checks, _OVERRIDES]) + "\n"
@@ -101,4 +113,12 @@ def _checks_table() -> str:
     return table(["Check", "Key", "Default", "Meaning"], rows)
 
 
-TABLES = {"checks": _checks_table} | {name: partial(_section_table, section) for name, section in _SECTIONS.items()}
+def _rules_table() -> str:
+    meanings, fields = descriptions(UserRule), msgspec.structs.fields(UserRule)
+    settings = [Setting(one.name, None if one.required else one.default, meanings[one.name]) for one in fields]
+    return table(["Key", "Default", "Meaning"], map(_cells, settings))
+
+
+TABLES = {"checks": _checks_table, "rules": _rules_table} | {
+    name: partial(_section_table, section) for name, section in _SECTIONS.items()
+}

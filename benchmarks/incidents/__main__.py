@@ -7,7 +7,7 @@ from statistics import median
 from benchmarks.incidents import speed, table, trials
 from benchmarks.incidents.scenarios import INCIDENTS, LOOK_ALIKES
 
-_REPORTED_SEEDS = 1000
+_REPORTED_SEEDS = 3000
 """The rules were tuned on seeds below this one."""
 _RUN_STEPS = 1000
 _FAILURES = ("independent", "groups")

@@ -11,11 +11,11 @@ inhibit_rules:
   # A finding that turns critical ends its warning. Without this, that would be announced as a recovery.
   - source_matchers: [severity="critical"]
     target_matchers: [severity="warning"]
-    equal: [alertname, job, namespace, run, split, source]
+    equal: [alertname, job, namespace, run, split, source, rule]
   # RolloutWarning repeats warnings that a broader rule than the one above would silence, so here it is not needed.
   - source_matchers: [alertname!="RolloutWarning", check!=""]
     target_matchers: [alertname="RolloutWarning"]
-    equal: [job, namespace, run, split, source, check]
+    equal: [job, namespace, run, split, source, check, rule]
 
 receivers:
   - name: webhook

@@ -761,6 +761,35 @@ tests:
         exp_samples:
           - {labels: '{alertname="RolloutwatchReplicaDegraded",severity="warning"}', value: 1}
 
+  - name: a configuration is refused
+    interval: 1m
+    input_series:
+      - series: 'rolloutwatch_config_up{instance="a"}'
+        values: 1 0x6 1
+    alert_rule_test:
+      - {alertname: RolloutwatchConfigRefused, eval_time: 5m, exp_alerts: []}
+      - alertname: RolloutwatchConfigRefused
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations:
+              summary: An exporter has refused its configuration
+              description: 'Exporter a goes on with its earlier settings, and would not start again with these.'
+              runbook_url: http://127.0.0.1:9847/runbook#rolloutwatchconfigrefused
+      - {alertname: RolloutwatchConfigRefused, eval_time: 8m, exp_alerts: []}
+
+  - name: two of the user's rules in one run are two alerts
+    interval: 1m
+    input_series:
+      - series: 'rolloutwatch_incident{run="r",check="rule",severity="warning",subject="format",incident="i"}'
+        values: 1x2
+      - series: 'rolloutwatch_incident{run="r",check="rule",severity="warning",subject="cost",incident="j"}'
+        values: _ 1 1
+    promql_expr_test:
+      - expr: 'count by (rule) (ALERTS{alertname="RolloutRule"})'
+        eval_time: 1m
+        exp_samples: [{labels: '{rule="format"}', value: 1}, {labels: '{rule="cost"}', value: 1}]
+
   - name: one replica loses its data folder
     interval: 1m
     input_series:
@@ -1392,6 +1421,50 @@ tests:
     promql_expr_test:
       - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 1m, exp_samples: [{value: 1}]}
 
+  - name: rule alerts for as long as it leads an incident
+    interval: 1m
+    input_series:
+      - series: 'rolloutwatch_finding{run="r",check="rule",severity="warning"}'
+        values: _ 1 stale
+      - series: 'rolloutwatch_incident{run="r",check="rule",severity="warning",incident="i"}'
+        values: _ 1 stale
+    alert_rule_test:
+      - {alertname: RolloutRule, eval_time: 0m, exp_alerts: []}
+      - alertname: RolloutRule
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {run: r, check: rule, severity: warning}
+            exp_annotations:
+              summary: "One of your own rules holds"
+              description: 'Run r: rule.'
+              page_url: http://127.0.0.1:9847/#run=r
+              runbook_url: http://127.0.0.1:9847/runbook#rolloutrule
+      - {alertname: RolloutRule, eval_time: 2m, exp_alerts: []}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 1m, exp_samples: [{value: 1}]}
+
+  - name: shift alerts for as long as it leads an incident
+    interval: 1m
+    input_series:
+      - series: 'rolloutwatch_finding{run="r",check="shift",severity="warning"}'
+        values: _ 1 stale
+      - series: 'rolloutwatch_incident{run="r",check="shift",severity="warning",incident="i"}'
+        values: _ 1 stale
+    alert_rule_test:
+      - {alertname: RolloutShift, eval_time: 0m, exp_alerts: []}
+      - alertname: RolloutShift
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {run: r, check: shift, severity: warning}
+            exp_annotations:
+              summary: "A number has moved in a way that is plainly harmful"
+              description: 'Run r: shift.'
+              page_url: http://127.0.0.1:9847/#run=r
+              runbook_url: http://127.0.0.1:9847/runbook#rolloutshift
+      - {alertname: RolloutShift, eval_time: 2m, exp_alerts: []}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 1m, exp_samples: [{value: 1}]}
+
   - name: reward_drop alerts for as long as it leads an incident
     interval: 1m
     input_series:
@@ -1477,6 +1550,28 @@ tests:
               page_url: http://127.0.0.1:9847/#run=r
               runbook_url: http://127.0.0.1:9847/runbook#rolloutvalidationgap
       - {alertname: RolloutValidationGap, eval_time: 2m, exp_alerts: []}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 1m, exp_samples: [{value: 1}]}
+
+  - name: not_learning alerts for as long as it leads an incident
+    interval: 1m
+    input_series:
+      - series: 'rolloutwatch_finding{run="r",check="not_learning",severity="warning"}'
+        values: _ 1 stale
+      - series: 'rolloutwatch_incident{run="r",check="not_learning",severity="warning",incident="i"}'
+        values: _ 1 stale
+    alert_rule_test:
+      - {alertname: RolloutNotLearning, eval_time: 0m, exp_alerts: []}
+      - alertname: RolloutNotLearning
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {run: r, check: not_learning, severity: warning}
+            exp_annotations:
+              summary: "The run is not learning"
+              description: 'Run r: not_learning.'
+              page_url: http://127.0.0.1:9847/#run=r
+              runbook_url: http://127.0.0.1:9847/runbook#rolloutnotlearning
+      - {alertname: RolloutNotLearning, eval_time: 2m, exp_alerts: []}
     promql_expr_test:
       - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 1m, exp_samples: [{value: 1}]}
 

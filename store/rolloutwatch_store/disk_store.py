@@ -63,7 +63,19 @@ class DiskStore(Store):
         self._rest_until = self._judged_at = 0.0
         for name in self._index.run_names():
             self._recall_past(name)
-            with self._diagnoser(name):  # Restoring it shows whether its checkpoint still holds.
+        self._restore_checks()
+
+    def reconfigure(self, config: Config) -> None:
+        super().reconfigure(config)
+        with self._lock:
+            self._catching_up, self._index.claimed = None, {}
+        self._restore_checks()
+        self.runs_catching_up = sum(one.has_gap for one in self._index.judgements.values())
+
+    def _restore_checks(self) -> None:
+        """That shows whether each run's checkpoint still holds."""
+        for name in self._index.run_names():
+            with self._diagnoser(name):
                 pass
 
     def positions(self) -> dict[str, bytes]:

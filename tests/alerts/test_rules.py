@@ -32,7 +32,7 @@ def test_every_alert_has_a_firing_and_a_quiet_case():
 
 def test_every_check_but_the_pure_notices_has_one_alert_which_does_not_wait():
     alerted = sorted(check for rule in ALERTS.values() for check in checks_of(rule))
-    assert alerted == sorted(name for name, check in CATALOGUE.items() if check.alert or check.can_be_critical)
+    assert alerted == sorted(name for name, check in CATALOGUE.items() if check.words.alert or check.can_be_critical)
     assert not [name for name, rule in ALERTS.items() if checks_of(rule) and "for" in rule]
     assert checks_of(ALERTS["RolloutRewardMissing"]) == ["reward_missing"]
 

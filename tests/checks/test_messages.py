@@ -71,11 +71,9 @@ def check_shares(message, samples, fault):
 
 
 def check_reward(message, samples, fault):
-    said = re.match(HEADING + "the reward fell to ", message) or re.search(
-        r"In (?P<source>\w), steps? (?P<first>\d+)(?:–(?P<last>\d+))? had ", message
-    )
+    said = re.match(HEADING + r"the reward fell (?:to|by about \d+%\. In (?P<quoted>\w), those steps had) ", message)
     mean, count = re.match(r"a mean of ([\d.]+) over ([\d,]+) rollouts", message[said.end() :]).groups()
-    rewards = [one["reward"] for one in between(samples, said["first"], said["last"], said["source"])]
+    rewards = [one["reward"] for one in between(samples, said["first"], said["last"], said["quoted"] or said["source"])]
     assert figure(count) == len(rewards)
     assert is_rounded(mean, fmean(rewards))
 
@@ -85,7 +83,7 @@ def check_tool(message, samples, fault):
     calls = [one["tools"]["bash"] for one in between(samples, said["first"], said["last"], said["source"])]
     for name in "errors", "calls":
         total = sum(one[name] for one in calls)
-        assert figure(said[name]) <= total if "from its own onset" in message else figure(said[name]) == total
+        assert figure(said[name]) <= total if "That leaves out" in message else figure(said[name]) == total
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -136,5 +134,4 @@ def test_sources_that_reuse_group_ids_have_the_flat_groups_of_the_step():
 def test_turn_collapse_quotes_the_figures_that_fired_it():
     samples = steps(range(10), turns=8) + steps(range(10, 14), turns=lambda place: 2 if place % 8 < 5 else 12)
     [finding] = report(samples)
-    assert "640 of 1,024 rollouts (62%, against 0% in steps 0–9) took at most half" in finding.message
-    assert "whose median was about 8" in finding.message
+    assert finding.message.startswith("Steps 10–13: the median number of turns fell to about 2, from about 8.")

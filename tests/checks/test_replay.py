@@ -92,7 +92,7 @@ def test_a_checkpoint_that_is_damaged_or_of_other_settings_is_ignored():
 def test_a_long_troubled_run_keeps_its_first_finding_and_its_latest():
     samples = [sample for number in range(400) for sample in step(number, 32, share=number % 40 == 0, bad=CRASH)]
     findings = report(samples, "findings.ended_kept = 4\nfindings.relapse_steps = 5")
-    findings = [one for one in findings if not one.explained_by]
+    findings = [one for one in findings if not one.explained_by and one.reaches("warning")]
     assert [one.first_step for one in findings] == [0, 280, 320, 360]
     assert len({one.id for one in findings} | {one.incident for one in findings}) == 8
 

@@ -83,6 +83,8 @@ def test_a_default_is_not_data():
         "reward_missing",
         "rollout_errors",
         "missing_rollouts",
+        "shift",
+        "rule",
     }
     assert "turn_collapse" not in Run([{"turns": 1}]).diagnosis().blind
     assert report(steps(range(5), turns=8) + steps(range(5, 10))) == []

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.checks.runs import CRASH, pages, report, steps, steps_of
 
 
@@ -9,6 +11,13 @@ def mixed(numbers, broken=(), sources=8):
 def test_a_source_too_small_to_move_the_whole_is_named():
     [finding] = report(mixed(range(3), sources=32) + mixed([3], ["s5"], sources=32))
     assert (finding.source, finding.severity, steps_of(finding)) == ("s5", "critical", (3, 3, 3))
+
+
+@pytest.mark.parametrize(("failed_steps", "expected"), [(2, []), (4, [("reward_missing", "critical", "s0")])])
+def test_two_whole_groups_in_a_row_may_be_chance_and_four_are_not(failed_steps, expected):
+    samples = steps(range(70 + failed_steps), 8, source=lambda place: f"s{place // 4}")
+    broken = [one | {"reward": None} if one["source"] == "s0" and one["step"] >= 70 else one for one in samples]
+    assert pages(report(broken)) == expected
 
 
 def test_sources_that_break_together_are_each_named_and_page_once():

@@ -102,7 +102,7 @@ def test_a_setting_restarts_only_the_pods_that_read_it():
         changed = render(BROKER, *OPERATOR, f"--set=config.{setting}")
         return {name for (kind, name), item in minimal.items() if kind == "Deployment" and changed[kind, name] != item}
 
-    assert restarted("checks.stalled.seconds=900") == {"rolloutwatch-exporter"}
+    assert restarted("checks.stalled.seconds=900") == set()
     assert restarted("fold.window_seconds=60") == {"rolloutwatch-exporter", "rolloutwatch-stream"}
     assert restarted("rows.max_bytes=1000000") == {"rolloutwatch-exporter"}
     assert restarted("rows.enabled=false") == {"rolloutwatch-exporter", "rolloutwatch-stream"}

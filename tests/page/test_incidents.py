@@ -39,7 +39,7 @@ def test_an_incident_shows_once_with_its_cause_first_and_leads_to_the_runbook_wi
     )
     page.goto(address)
     shown = page.locator(".finding:visible")
-    expect(shown.get_by_role("heading")).to_have_text([CATALOGUE["tool_errors"].summary])
+    expect(shown.get_by_role("heading")).to_have_text([CATALOGUE["tool_errors"].words.summary])
     shown.get_by_text("What followed").click()
     expect(shown.get_by_role("listitem")).to_contain_text(["of truncation", "of turn_limit"])
     expect(page.get_by_text("Muted in the configuration: staleness in source code")).to_be_visible()
@@ -47,13 +47,13 @@ def test_an_incident_shows_once_with_its_cause_first_and_leads_to_the_runbook_wi
     expect(shown.last).to_contain_text("abandoned attempt")
 
     shown.last.get_by_role("link", name="Runbook").click()
-    expect(page.get_by_role("heading", level=1)).to_have_text(CATALOGUE["reward_missing"].meaning)
+    expect(page.get_by_role("heading", level=1)).to_have_text(CATALOGUE["reward_missing"].words.meaning)
     expect(page.locator(".runbook").get_by_text("unmatched_span")).to_be_visible()
     page.locator(".runbook").get_by_role("link", name="RolloutEmptyResponses").click()
-    expect(page.get_by_role("heading", level=1)).to_have_text(CATALOGUE["empty_responses"].meaning)
+    expect(page.get_by_role("heading", level=1)).to_have_text(CATALOGUE["empty_responses"].words.meaning)
 
     page.goto(address + "&source=math&step=12")
-    expect(shown.get_by_role("heading")).to_have_text([CATALOGUE["tool_errors"].summary])
+    expect(shown.get_by_role("heading")).to_have_text([CATALOGUE["tool_errors"].words.summary])
 
 
 def test_a_notice_stands_apart_and_colours_nothing(page, report):

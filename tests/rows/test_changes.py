@@ -98,7 +98,7 @@ def test_steps_that_cannot_be_compared_get_a_message(read, steps, message):
     ("case", "steps", "change"),
     [
         ("hack-64-0-200", "50-70", ("tool", "edit_tests", "used_ratio")),
-        ("hack-64-0-200", "", ("tool", "edit_tests", "call_share")),
+        ("hack-64-0-200", "", ("tool", "edit_tests", "used_ratio")),
         ("tool_outage-64-0-230", "150-155", ("tool", "hint", "error_ratio")),
         ("grader_zero-64-0-200", "150-160", ("source", "guess32", "reward_mean")),
     ],

@@ -105,9 +105,17 @@ def test_each_check_is_traced_to_the_worker_that_shows_its_symptom(read, check):
     assert suspects_had_it_fired(read(simulated(range(16), 64, change)), check, 10, 15)[:1] == [("worker", "w2")]
 
 
+def test_a_shift_is_about_the_rollouts_on_the_side_to_which_it_went(read):
+    def change(sample, _):
+        return {"extras": {"tests": 0.2 if sample["step"] >= 10 and sample["worker"] == "w2" else 0.9}}
+
+    [finding] = read(simulated(range(16), 128, change)).findings("shift")
+    assert (finding.subject, named(finding)) == ("extra/tests/mean", [("worker", "w2")])
+
+
 def test_every_check_has_been_given_its_rows_or_none():
     assert CATALOGUE.keys() <= outcomes.CHECKS.keys()
-    assert SYMPTOMS.keys() == {check for check, rule in outcomes.CHECKS.items() if rule}
+    assert SYMPTOMS.keys() | {"shift", "rule"} == {check for check, rule in outcomes.CHECKS.items() if rule}
 
 
 def test_a_live_report_does_not_wait_for_busy_rows(read):
@@ -117,7 +125,7 @@ def test_a_live_report_does_not_wait_for_busy_rows(read):
         thread = threading.Thread(target=lambda: reports.extend(store.reports(time.time())))
         thread.start()
         thread.join(5)
-        assert [finding.suspects for finding in reports[0].diagnosis.findings if finding.alerts] == [None]
+        assert {finding.suspects for finding in reports[0].diagnosis.findings} == {None}
     assert named(store.with_suspects(reports[0], 60).diagnosis.findings[0]) == [("tag:node", "n7")]
 
 

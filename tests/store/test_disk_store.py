@@ -125,7 +125,7 @@ def test_the_newest_steps_of_a_backlog_are_judged_before_the_rest(kept, unpacked
     [(_, diagnosis)] = kept.store.reports(NOW)
     assert ([one.first_step for one in diagnosis.findings], min(unpacked)) == ([300], 269)
     kept.tend()
-    assert [one["first_step"] for one in kept.findings()] == [0, 300]
+    assert [one["first_step"] for one in kept.findings() if one["severity"] != "info"] == [0, 300]
 
 
 def test_one_runs_burst_is_not_judged_in_one_go(kept, unpacked, monkeypatch):

@@ -93,10 +93,10 @@ def test_files_that_were_rewritten_or_deleted_while_it_was_down_take_their_findi
     serving.write("a.jsonl", steps(range(5), 64, reward=None)).write("b.jsonl", steps(range(5, 60), 8))
     serving.write("c.jsonl", steps(range(60, 120), 8)).start().close()
     (serving.folder / "a.jsonl").write_text("")
-    serving.write("a.jsonl", steps(range(5), 16), age=10)
+    serving.write("a.jsonl", steps(range(5), 12), age=10)
     (serving.folder / "c.jsonl").unlink()
     view, diagnosis = serving.start().report()
-    assert (diagnosis.findings, view.state.samples, serving.store.views()[0].steps[-1].step) == ([], 520, 59)
+    assert (diagnosis.findings, view.state.samples, serving.store.views()[0].steps[-1].step) == ([], 500, 59)
 
 
 def test_a_deleted_log_keeps_its_counts_even_if_no_log_is_left(serving):

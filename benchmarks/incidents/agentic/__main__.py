@@ -14,7 +14,7 @@ from benchmarks.incidents.agentic.scenarios import LEARNER, SETS, entries_of
 from benchmarks.incidents.folded import folded
 from benchmarks.incidents.paging import pages_of
 
-_REPORTED_SEEDS = 100
+_REPORTED_SEEDS = 200
 """The checks were tuned on seeds below this one."""
 _SOON = 5
 

@@ -111,6 +111,6 @@ def entries_of(scenario, seed):
     for step, split, groups, span, values, attempt in run.steps():
         entries += run.records(groups, step, split, span, attempt)
         if values:
-            time = run.clock + 0.95 * span
+            time = float(run.clock + 0.95 * span)
             entries.append({"event": "signals", "step": step, "values": values, "time": time, "attempt": attempt})
-    return [entry | {"run": "run"} for entry in entries], run.clock, None
+    return [entry | {"run": "run", "time": float(entry["time"])} for entry in entries], float(run.clock), None

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Protocol
 
 import typer
 
+from rolloutwatch.config_file import ConfigFollower
 from rolloutwatch.embedded.feed import FileFeed
 from rolloutwatch.readers.selection import Selection
 from rolloutwatch_cli import options
@@ -90,7 +91,9 @@ def serve(
         async def main() -> None:
             stop = stop_on_signals()
             shown, more = [*paths, *(transcripts or ())], notifier.series if notifier else tuple
-            async with serving(store, feed, host, port, access, transcripts=shown, more_series=more) as address:
+            async with serving(
+                store, feed, host, port, access, transcripts=shown, more_series=more, config=config
+            ) as address:
                 print(f"Serving on {address}")
                 async with notifier.posting(public_url or address) if notifier else nullcontext():
                     await stop.wait()
@@ -128,6 +131,7 @@ async def serving(
     *,
     transcripts: Sequence[Path],
     more_series: Callable[[], Iterable["Series"]] = tuple,
+    config: Path | None = None,
 ) -> AsyncIterator[str]:
     """Feeds the monitor and serves it. Yields the address to open. Transcripts are shown from under these paths."""
     from rolloutwatch.readers.transcripts import read_transcript
@@ -135,11 +139,12 @@ async def serving(
     from rolloutwatch_store.rows import Transcripts
 
     sys.setswitchinterval(_SWITCH_SECONDS)
-    stop, last_turn = threading.Event(), time.monotonic()
+    stop, last_turn, follower = threading.Event(), time.monotonic(), ConfigFollower(config, monitor)
 
     def stopped(seconds: float) -> bool:
         nonlocal last_turn
         last_turn = time.monotonic()
+        follower.look()
         return stop.wait(seconds)
 
     shows_transcripts = access.transcripts_to_any_host or not access.any_host

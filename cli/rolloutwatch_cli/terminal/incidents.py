@@ -78,7 +78,8 @@ def _span(finding: Finding) -> str:
 
 def _place(finding: Finding) -> str:
     split = None if finding.split == "train" else finding.split
-    return "".join(f" {word} {name}" for word, name in (("in", finding.source), ("of", split)) if name)
+    subject = f" ({finding.subject})" if finding.check in ("rule", "shift") else ""
+    return subject + "".join(f" {word} {name}" for word, name in (("in", finding.source), ("of", split)) if name)
 
 
 def _example(example: dict[str, Any]) -> str:

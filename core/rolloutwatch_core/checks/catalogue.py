@@ -1,4 +1,4 @@
-"""Every check. To add one, write its module in `rules/` and list it here."""
+"""Every check. To add one, write its module in `rules/` and its section in `words.toml`, and list it here."""
 
 from rolloutwatch_core.checks.engine.check import Check
 from rolloutwatch_core.checks.rules import (
@@ -9,10 +9,13 @@ from rolloutwatch_core.checks.rules import (
     hung_rollouts,
     missing_rollouts,
     no_learning_signal,
+    not_learning,
     reward_drop,
     reward_missing,
     rollout_errors,
+    rule,
     saturated,
+    shift,
     shortcut,
     staleness,
     stalled,
@@ -48,10 +51,13 @@ CATALOGUE: dict[str, Check] = {
         turn_limit,
         turn_collapse,
         degeneration,
+        rule,
+        shift,
         reward_drop,
         no_learning_signal,
         discarded,
         validation_gap,
+        not_learning,
         saturated,
     )
 }

@@ -7,15 +7,16 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from rolloutwatch_core.checks.catalogue import CATALOGUE
 from rolloutwatch_core.checks.findings import Finding
 from rolloutwatch_core.checks.incidents import Entry
 from rolloutwatch_core.checks.messages import findings_of
 from rolloutwatch_core.checks.rulebook import Rulebook
 from rolloutwatch_core.checks.settings import DiagnosisConfig
 from rolloutwatch_core.checks.split_state import SplitState
+from rolloutwatch_core.formats.compression import compress_often, decompress
+from rolloutwatch_core.schema import limits
 
-VERSION = 1
+VERSION = 2
 """Raise it when a rule comes to mean something else by the same state. A change of types is noticed without that."""
 
 _HEADER_BYTES = 9
@@ -27,7 +28,7 @@ def pack(states: dict[str, SplitState], rulebook: Rulebook) -> bytes:
         split: replace(state, rules={name: _encode(own) for name, own in state.rules.items()})
         for split, state in states.items()
     }
-    return _header(rulebook) + _encode(packed)
+    return _header(rulebook) + compress_often(_encode(packed))
 
 
 def unpack(checkpoint: bytes, rulebook: Rulebook) -> dict[str, SplitState]:
@@ -35,11 +36,13 @@ def unpack(checkpoint: bytes, rulebook: Rulebook) -> dict[str, SplitState]:
     if not checkpoint.startswith(header := _header(rulebook)):
         return {}
     try:
-        states = msgspec.msgpack.decode(checkpoint[len(header) :], type=dict[str, SplitState])
+        states = msgspec.msgpack.decode(
+            decompress(checkpoint[len(header) :], limits.MAX_STATE_RECORD_BYTES), type=dict[str, SplitState]
+        )
         for state in states.values():
             for name, own in state.rules.items():
                 state.rules[name] = msgspec.msgpack.decode(own, type=rulebook.rules[name].state_type)
-    except (msgspec.DecodeError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError):
         return {}
     return states
 
@@ -64,5 +67,5 @@ def _header(rulebook: Rulebook) -> bytes:
 
 @cache
 def _shape() -> bytes:
-    types: list[Any] = [SplitState, *(rule.state_type for check in CATALOGUE.values() for rule in check.rules)]
+    types: list[Any] = [SplitState, *(rule.state_type for rule in Rulebook("", DiagnosisConfig()).rules.values())]
     return msgspec.json.encode(msgspec.json.schema_components(types), order="deterministic")

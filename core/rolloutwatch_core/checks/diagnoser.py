@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from rolloutwatch_core.aggregate.summary import StepKey
 from rolloutwatch_core.checks.catalogue import CATALOGUE
 from rolloutwatch_core.checks.checkpoint import pack, unpack
+from rolloutwatch_core.checks.cross_split import reviewed
 from rolloutwatch_core.checks.engine.rule import Conclusion, Present
 from rolloutwatch_core.checks.finding_log import identifier
 from rolloutwatch_core.checks.findings import Diagnosis
@@ -60,18 +61,27 @@ class Diagnoser:
         }
         present = Present(view.state, now, frozenset(filter(self._rulebook.is_training, splits)), may_end_silently)
         entries: list[Entry] = []
-        for split in self._replays:
-            entries += self._joined(self._by_steps(view, split, now), entries)
-        blind = set(SplitState().blind).intersection(*[replay.state.blind for replay in self._replays.values()])
+        by_split = [self._by_steps(view, split, now) for split in self._replays]
+        states = {split: replay.state for split, replay in self._replays.items()}
+        for found in by_split:
+            entries += self._joined(reviewed(found, states, present), entries)
+        blind = set(SplitState().blind).intersection(*[state.blind for state in states.values()])
+        blind.update(
+            ["validation_gap"] * all(one in present.training or not states[one].rewards.count for one in states)
+        )
         for name, rule in self._rulebook.rules.items():
-            states = {split: one.state.rules[name] for split, one in self._replays.items() if name in one.state.rules}
-            for conclusion in rule.conclude(states, present):
-                if not self._rulebook.is_muted(rule.check, conclusion.symptom):
-                    entries += self._joined([self._entry(rule.check, conclusion)], entries)
-            if rule.is_blind(states, present):
-                blind.add(rule.check)
+            own = {split: state.rules[name] for split, state in states.items() if state.rules}
+            for conclusion in rule.conclude(own, present):
+                if not self._rulebook.is_muted(conclusion.symptom):
+                    entries += self._joined([self._entry(conclusion)], entries)
+            blind.update(rule.blind(own, present))
         findings = self._last[1].findings if entries == self._last[0] else findings_of(entries)
-        needs = {name: check.needs for name, check in CATALOGUE.items() if name in blind}
+        needs = {name: check.words.needs for name, check in CATALOGUE.items() if name in blind}
+        seen = {name for state in states.values() for name in state.rules_seen}
+        if unseen := [
+            f"{rule.metric} (for {rule.name})" for rule in self._rulebook.user_rules if rule.name not in seen
+        ]:
+            needs["rule"] = ", ".join(unseen)
         self._last = entries, Diagnosis(findings, needs, self._muted)
         return self._last[1]
 
@@ -109,8 +119,8 @@ class Diagnoser:
             replace(entry, incident=renamed[entry.incident]) if entry.incident in renamed else entry for entry in new
         ]
 
-    def _entry(self, check: str, conclusion: Conclusion) -> Entry:
-        split, symptom = conclusion.split, self._rulebook.rated(check, conclusion.symptom)
+    def _entry(self, conclusion: Conclusion) -> Entry:
+        split, check, symptom = conclusion.split, conclusion.symptom.check, self._rulebook.rated(conclusion.symptom)
         since = symptom.raised_at_step if conclusion.since_step is None else conclusion.since_step
         own = identifier(self._rulebook.run, check, split, symptom.source, since)
         return Entry(
@@ -122,6 +132,7 @@ class Diagnoser:
             severity=symptom.severity,
             first_step=symptom.first_step,
             raised_at_step=symptom.raised_at_step,
+            critical_at_step=symptom.raised_at_step if symptom.severity == "critical" else None,
             active=conclusion.active,
             provisional=conclusion.provisional,
         )

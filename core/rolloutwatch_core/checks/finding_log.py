@@ -1,6 +1,7 @@
 """One split's findings through time: each opens, joins an incident, ends, and may come back."""
 
 from collections import Counter
+from collections.abc import Iterable
 from hashlib import sha256
 from itertools import count
 from typing import NamedTuple
@@ -8,8 +9,8 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from rolloutwatch_core.checks.engine.check import Stage
-from rolloutwatch_core.checks.engine.rule import Symptom
+from rolloutwatch_core.checks.catalogue import CATALOGUE
+from rolloutwatch_core.checks.engine.rule import Stage, Symptom
 from rolloutwatch_core.checks.findings import SEVERITIES, worst
 from rolloutwatch_core.checks.incidents import Entry, are_related, incident_of, lead_of
 from rolloutwatch_core.checks.rulebook import Rulebook
@@ -20,6 +21,7 @@ Entries = tuple[Entry, ...]
 _Key = tuple[str, str | None, str | None]
 """A check has one finding open for a source, and beside it a notice for each subject."""
 
+_SOON = 5
 _ID_STEPS = 8
 """An id rests on the step of its opening only this coarsely, since that step may move while steps are open."""
 
@@ -38,15 +40,15 @@ def identifier(*parts: object) -> str:
     return sha256(msgspec.json.encode(parts)).hexdigest()[:16]
 
 
-def updated(entries: Entries, symptoms: list[tuple[str, Symptom]], place: Place, rulebook: Rulebook) -> Entries:
-    """After a step that left these symptoms open, each with its check."""
+def updated(entries: Entries, symptoms: Iterable[Symptom], place: Place, rulebook: Rulebook) -> Entries:
+    """After a step that left these symptoms open."""
     log = {entry.id: entry for entry in entries}
     gone = {_key(entry.check, entry.symptom): entry for entry in entries if entry.active}
     new = []
     for key, symptom in _strongest(symptoms, rulebook).items():
         if entry := gone.pop(key, None):
             log[entry.id] = _continued(entry, symptom)
-        elif not rulebook.is_muted(key[0], symptom):
+        elif not rulebook.is_muted(symptom):
             new.append((key[0], symptom))
     # General symptoms come first, because they tie together those of single sources.
     for check, symptom in sorted(new, key=lambda pair: (pair[1].severity == "info", pair[1].source is not None)):
@@ -63,6 +65,7 @@ def updated(entries: Entries, symptoms: list[tuple[str, Symptom]], place: Place,
     for entry in gone.values():
         log[entry.id] = replace(log[entry.id], active=False, ended_at_step=place.step)
     _detach_survivors(log)
+    _escalate(log, entries, place.step)
     kept = _pruned(list(log.values()), rulebook.config.findings.ended_kept) if gone else log.values()
     return tuple(kept)
 
@@ -91,23 +94,30 @@ def after_resume(entries: Entries, step: int) -> Entries:
 
 
 def _key(check: str, symptom: Symptom) -> _Key:
-    return check, symptom.source, (symptom.subject or "") if symptom.severity == "info" else None
+    return (
+        check,
+        symptom.source,
+        (symptom.subject or "") if symptom.severity == "info" or CATALOGUE[check].by_subject else None,
+    )
 
 
-def _strongest(symptoms: list[tuple[str, Symptom]], rulebook: Rulebook) -> dict[_Key, Symptom]:
+def _strongest(symptoms: Iterable[Symptom], rulebook: Rulebook) -> dict[_Key, Symptom]:
     """Where two rules of one check see the same source, the graver and then the earlier speaks for both."""
-    rated = [(check, rulebook.rated(check, symptom)) for check, symptom in symptoms]
+    rated = [(symptom.check, rulebook.rated(symptom)) for symptom in symptoms]
     strongest: dict[_Key, Symptom] = {}
     for check, symptom in rated:
         rival = strongest.setdefault(key := _key(check, symptom), symptom)
         strongest[key] = max(rival, symptom, key=lambda one: (SEVERITIES.index(one.severity), -one.raised_at_step))
-    graver = {(check, one.source, one.subject) for (check, _, notice), one in strongest.items() if notice is None}
-    return {key: one for key, one in strongest.items() if key[2] is None or (*key[:2], one.subject) not in graver}
+    graver = {(one.check, one.source, one.subject) for one in strongest.values() if one.severity != "info"}
+    return {
+        key: one for key, one in strongest.items() if one.severity != "info" or (*key[:2], one.subject) not in graver
+    }
 
 
 def _covers(old: Symptom, new: Symptom) -> bool:
     """The same trouble, found to be general or to lie in one source."""
     is_alike = (old.severity == "info") == (new.severity == "info") and old.source != new.source
+    is_alike &= old.subject == new.subject or not CATALOGUE[new.check].by_subject
     return is_alike and (old.source is None or new.source is None) and new.first_step <= old.last_step + 1
 
 
@@ -122,6 +132,7 @@ def _continued(entry: Entry, symptom: Symptom) -> Entry:
         entry,
         symptom=symptom,
         severity=worst(entry.severity, symptom.severity),
+        raised_at_step=symptom.last_step if entry.is_notice and symptom.severity != "info" else entry.raised_at_step,
         first_step=min(entry.first_step, symptom.first_step),
         active=True,
     )
@@ -133,6 +144,8 @@ def _reopened(log: dict[str, Entry], check: str, symptom: Symptom, lately: int) 
         if (entry.check, entry.symptom.source) != (check, symptom.source) or entry.abandoned:
             continue
         is_alike = entry.symptom.subject == symptom.subject
+        if CATALOGUE[check].by_subject and not is_alike:
+            continue
         if entry.is_notice and is_alike and symptom.severity == "info" and not symptom.may_lead:
             return replace(_continued(entry, symptom), note="")
         if symptom.severity == "info" or entry.active:
@@ -195,8 +208,20 @@ def _detach_survivors(log: dict[str, Entry]) -> None:
         if entry.active and entry.stage == Stage.MACHINERY and entry.symptom.joint:
             lead = lead_of([other for other in log.values() if other.incident == entry.incident])
             has_outlasted = not lead.active and entry.symptom.last_step >= lead.ended_at_step
-            if has_outlasted and lead.check in entry.symptom.joint:
+            is_explained = any(one.active and entry.symptom.joint.get(one.check) for one in log.values())
+            if has_outlasted and lead.check in entry.symptom.joint and not is_explained:
                 log[entry.id] = replace(entry, incident=entry.id)
+
+
+def _escalate(log: dict[str, Entry], earlier: Entries, step: int) -> None:
+    """Notes when findings became critical. In an incident that has just paged that waits, unless most rollouts fail."""
+    harms = [one for one in earlier if not one.is_notice]
+    for entry in [one for one in log.values() if one.severity == "critical" and one.critical_at_step is None]:
+        paged = [one for one in harms if one.incident == entry.incident]
+        is_repeat = paged and all(one.severity != "critical" and step - one.raised_at_step <= _SOON for one in paged)
+        is_urgent = entry.stage == Stage.MACHINERY and entry.symptom.extent >= 0.5
+        waits = is_repeat and not is_urgent
+        log[entry.id] = replace(entry, severity="warning") if waits else replace(entry, critical_at_step=step)
 
 
 def _pruned(entries: list[Entry], most: int) -> list[Entry]:

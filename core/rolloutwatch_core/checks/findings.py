@@ -30,6 +30,8 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     first_step: int
     raised_at_step: int
     """The step at which a live monitor would first have warned."""
+    critical_at_step: int | None = None
+    """The step at which it became critical."""
     last_step: int
     active: bool
     explained_by: str | None = None

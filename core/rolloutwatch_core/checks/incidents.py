@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import msgspec
 
 from rolloutwatch_core.checks.catalogue import CATALOGUE
-from rolloutwatch_core.checks.engine.check import Stage
-from rolloutwatch_core.checks.engine.rule import Symptom
+from rolloutwatch_core.checks.engine.rule import Stage, Symptom
 from rolloutwatch_core.checks.findings import Severity
 
 _ORDER = {check: place for place, check in enumerate(CATALOGUE)}
+_OPEN_ENDED = {name for name, check in CATALOGUE.items() if check.by_subject}
 _SOON = 2
 """Steps between a notice and the harm that it may lead."""
 _SLOWLY = 3
@@ -17,8 +17,6 @@ _SLOWLY = 3
 _LEAST_CAUSE = 1 / 3
 """A cause touches at least this part of the rollouts that its effect does."""
 _NEARLY_ALL = 0.8
-_LEAD_IN = 10
-"""A notice that began this much later than the harm is its effect. An onset is only ever estimated."""
 
 
 class Entry(msgspec.Struct, frozen=True, kw_only=True, gc=False):
@@ -33,6 +31,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     severity: Severity
     first_step: int
     raised_at_step: int
+    critical_at_step: int | None = None
     active: bool = True
     provisional: bool = False
     abandoned: bool = False
@@ -79,19 +78,26 @@ def _stands_apart(new: Entry, members: list[Entry]) -> bool:
 def are_related(new: Entry, old: Entry, near: int) -> bool:
     if not old.active and old.symptom.last_step + near < new.first_step:
         return False
+    if {new.check, old.check} & _OPEN_ENDED and (new.check, new.symptom.subject) != (old.check, old.symptom.subject):
+        return _began_together(new, old, near)
     if new.is_notice:
         is_current = new.active or new.symptom.last_step + _SOON >= old.first_step
         return new.symptom.may_lead and is_current and _explains(new, old, near)
     if new.check == old.check:
         subjects = {new.symptom.subject, old.symptom.subject} - {None}
-        if new.stage == Stage.MACHINERY and len(subjects) > 1:
+        is_together = (
+            new.stage == Stage.MACHINERY and _overlap(new, old) and abs(new.first_step - old.first_step) <= near
+        )
+        if new.stage == Stage.MACHINERY and len(subjects) > 1 and not is_together:
             return False
         if new.split != old.split or (new.stage != Stage.MACHINERY and _overlap(new, old)):
             return True
         return _follows(new, old, near) and _follows(old, new, near)
     if new.stage != Stage.MACHINERY and old.stage != Stage.MACHINERY:
         # A policy that is already ruined shows it in ever more ways.
-        is_aftermath = old.active and (old.severity == "critical" or new.rank > old.rank)
+        is_aftermath = (
+            old.active and (old.severity == "critical" or new.rank > old.rank) and not _is_fresh(new, old, near)
+        )
         return (_overlap(new, old) or new.split != old.split) and (
             is_aftermath or (_follows(new, old, near) and _follows(old, new, near))
         )
@@ -101,12 +107,13 @@ def are_related(new: Entry, old: Entry, near: int) -> bool:
 def lead_of(members: list[Entry]) -> Entry:
     """The earliest in the chain of causes, of those that had begun by the time that the first was noticed."""
     harms = [member for member in members if not member.is_notice] or members
-    noticed, began = min(one.raised_at_step for one in harms), min(one.first_step for one in harms)
+    noticed = min(one.raised_at_step for one in harms)
     return min(
         members,
         key=lambda one: (
             one.abandoned,
-            one.first_step > (began + _LEAD_IN if one.is_notice else noticed + 1),
+            one.is_notice and not one.symptom.may_lead,
+            (one.raised_at_step > noticed + _SOON) if one.is_notice else one.first_step > noticed + 1,
             one.rank,
             one.raised_at_step,
             one.symptom.source is not None,
@@ -117,9 +124,10 @@ def lead_of(members: list[Entry]) -> Entry:
 
 
 def _explains(cause: Entry, effect: Entry, near: int) -> bool:
-    if not _overlap(cause, effect) or cause.first_step > (
-        effect.first_step + _SOON if cause.is_notice else effect.raised_at_step + 1
-    ):
+    is_exact = cause.is_notice and not effect.symptom.is_gradual
+    if not _overlap(cause, effect) or cause.first_step > (effect.first_step if is_exact else effect.raised_at_step) + 1:
+        return False
+    if is_exact and cause.symptom.is_gradual and cause.first_step < effect.first_step - near:
         return False
     if (joint := effect.symptom.joint.get(cause.check)) is not None and (joint or effect.stage == Stage.MACHINERY):
         return joint
@@ -132,8 +140,23 @@ def _explains(cause: Entry, effect: Entry, near: int) -> bool:
     return effect.split != cause.split or _follows(effect, cause, near)
 
 
+def _began_together(new: Entry, old: Entry, near: int) -> bool:
+    """Nothing is known of what a rule or a shift means, so only timing can tie it to a finding of a built-in check."""
+    is_gradual = new.symptom.is_gradual or old.symptom.is_gradual
+    is_close = abs(new.first_step - old.first_step) <= (near if is_gradual else _SOON)
+    return is_close and _overlap(new, old) and not {new.check, old.check} <= _OPEN_ENDED
+
+
+def _is_fresh(new: Entry, old: Entry, near: int) -> bool:
+    """A cliff in the reward, long after the other last grew worse, has a cause of its own."""
+    is_cliff = new.stage == Stage.OUTCOME and not (new.symptom.is_gradual or old.symptom.is_gradual)
+    return is_cliff and new.split == old.split and new.first_step > old.last_onset + near
+
+
 def _follows(later: Entry, earlier: Entry, near: int) -> bool:
     """It did not begin long after the other. An onset is as uncertain as its evidence was slow to come."""
+    if earlier.active and earlier.symptom.is_gradual and later.symptom.is_gradual:
+        return True
     is_gradual = any(2 * (one.raised_at_step - one.first_step) > near for one in (later, earlier))
     return later.first_step <= earlier.last_onset + near * (_SLOWLY if is_gradual else 1)
 

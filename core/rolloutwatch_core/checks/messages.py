@@ -5,6 +5,8 @@ from rolloutwatch_core.checks.findings import Finding, worst
 from rolloutwatch_core.checks.incidents import Entry, lead_of
 from rolloutwatch_core.checks.wording import listed
 
+_SPOIL_THE_POLICY = {name for name, check in CATALOGUE.items() if check.spoils_policy}
+
 
 def findings_of(entries: list[Entry]) -> list[Finding]:
     """By onset, with each lead before what follows from it."""
@@ -25,11 +27,14 @@ def _lead(lead: Entry, followers: list[Entry]) -> Finding:
     elsewhere = [one for one in followers if one.check == lead.check]
     if places := dict.fromkeys(_place(one, lead) for one in elsewhere):
         sentences.append(f"It also shows in {listed(list(places))}.")
-    if effects := dict.fromkeys(CATALOGUE[one.check].consequence for one in followers if one.check != lead.check):
+    if effects := dict.fromkeys(CATALOGUE[one.check].words.consequence for one in followers if one.check != lead.check):
         sentences.append(f"The {listed(list(effects), most=len(effects))} follow from that.")
     if not lead.active and any(one.active for one in followers):
         sentences.append("That has ended, but the rest goes on.")
-    return _finding(lead, [lead, *followers], " ".join([*sentences, CATALOGUE[lead.check].look_at]))
+    spoiled = [one.first_step for one in (lead, *followers) if one.check in _SPOIL_THE_POLICY and not one.is_notice]
+    if spoiled and (first := min(*spoiled, lead.first_step)):
+        sentences.append(f"The last good checkpoint is the last one saved before step {first}.")
+    return _finding(lead, [lead, *followers], " ".join(filter(None, [*sentences, CATALOGUE[lead.check].words.look_at])))
 
 
 def _place(entry: Entry, lead: Entry) -> str:
@@ -49,6 +54,7 @@ def _pointer(entry: Entry, lead: Entry) -> str:
 
 def _finding(entry: Entry, spoken_for: list[Entry], ending: str, explained_by: str | None = None) -> Finding:
     symptom, harms = entry.symptom, [one for one in spoken_for if not one.is_notice] or spoken_for
+    raised = max(min(one.raised_at_step for one in harms), entry.first_step)
     return Finding(
         id=entry.id,
         incident=entry.incident,
@@ -58,8 +64,11 @@ def _finding(entry: Entry, spoken_for: list[Entry], ending: str, explained_by: s
         source=symptom.source,
         subject=symptom.subject,
         first_step=entry.first_step,
-        raised_at_step=entry.raised_at_step,
-        last_step=max(symptom.last_step, entry.raised_at_step),
+        raised_at_step=raised,
+        critical_at_step=min(
+            [one.critical_at_step for one in spoken_for if one.critical_at_step is not None], default=None
+        ),
+        last_step=max(symptom.last_step, raised),
         active=any(one.active for one in harms),
         explained_by=explained_by,
         provisional=any(one.provisional for one in harms),

@@ -9,6 +9,7 @@ from rolloutwatch_core.aggregate.stats import Stats
 from rolloutwatch_core.aggregate.summary import Summary
 from rolloutwatch_core.checks.catalogue import CATALOGUE
 from rolloutwatch_core.checks.engine.rule import doc
+from rolloutwatch_core.checks.rules.rule import UserRule
 from rolloutwatch_core.checks.wording import steps
 from rolloutwatch_core.schema.settings import Amount, NonNegative, Positive, Section
 from rolloutwatch_core.schema.stop_classes import StopClasses
@@ -27,6 +28,9 @@ class ConfigError(ValueError):
 
 
 class FindingsConfig(Section, frozen=True):
+    false_pages: Annotated[
+        float, msgspec.Meta(gt=0, le=100), doc("How many pages chance may cause in 1,000 healthy steps.")
+    ] = 0.25
     recovery_steps: Annotated[Positive, doc("The fewest healthy steps that end a finding.")] = 2
     relapse_steps: Annotated[Positive, doc("A finding that is back within this many steps is reopened.")] = 30
     ended_kept: Annotated[Positive, doc("How many ended findings are kept for each check and split.")] = 20
@@ -63,8 +67,8 @@ class SignalsConfig(Section, frozen=True):
     learning_rate: Names = ("learning_rate", "actor/lr", "train/lr", "train/lr-pg_0", "optim/lr")
     updated: Names = ("updated",)
 
-    def judged(self, summary: Summary) -> dict[str, float]:
-        """Where the step has no such signal, the mean of an extra stands in."""
+    def sorted_out(self, summary: Summary) -> tuple[dict[str, float], dict[str, float]]:
+        """Those that are judged, by our names, and those left to `shift`. The mean of an extra may stand in for one."""
         sent = summary.signal_values()
         extras = {name for part in summary.sources.values() for name in part.extras}
         values = {}
@@ -75,7 +79,8 @@ class SignalsConfig(Section, frozen=True):
                 name = next(name for name in names if name in extras)
                 parts = [part.extras[name] for part in summary.sources.values() if name in part.extras]
                 values[signal] = sum(parts, Stats()).mean
-        return values
+        claimed = {*self.entropy, *self.kl, *self.logprob_gap, *self.learning_rate, *self.updated}
+        return values, {name: value for name, value in sent.items() if name not in claimed}
 
 
 class Override(Section, frozen=True):
@@ -106,8 +111,12 @@ class DiagnosisConfig(Section, frozen=True, kw_only=True):
     signals: SignalsConfig = SignalsConfig()
     checks: ChecksConfig = ChecksConfig()
     overrides: tuple[Override, ...] = ()
+    rules: Annotated[tuple[UserRule, ...], msgspec.Meta(max_length=100)] = ()
 
     def __post_init__(self) -> None:
+        names = [rule.name for rule in self.rules]
+        if repeated := next((name for name in names if names.count(name) > 1), None):
+            raise ConfigError(f"rules: two are named {repeated!r}")
         for place, override in enumerate(self.overrides):
             try:
                 override.applied_to(self.checks)

@@ -8,13 +8,15 @@ import msgspec
 from msgspec.structs import replace
 
 from rolloutwatch_core.aggregate.stats import Stats
-from rolloutwatch_core.aggregate.summary import Summary
 from rolloutwatch_core.checks import finding_log
 from rolloutwatch_core.checks.catalogue import CATALOGUE
 from rolloutwatch_core.checks.engine.facts import StepContext, StepFacts, source_facts
+from rolloutwatch_core.checks.engine.history import History
 from rolloutwatch_core.checks.engine.learning import Learning, Presence
+from rolloutwatch_core.checks.engine.measuring import measured
 from rolloutwatch_core.checks.engine.rule import Symptom
 from rolloutwatch_core.checks.rulebook import Rulebook
+from rolloutwatch_core.checks.rules.rule import series_of
 from rolloutwatch_core.runs.progress import Progress
 from rolloutwatch_core.runs.steps import Step
 
@@ -28,8 +30,9 @@ class SplitState(msgspec.Struct, gc=False):
     """But for `rules`, its fields hold values that never change."""
 
     rules: dict[str, Any] = {}
-    symptoms: dict[str, list[Symptom]] = {}
-    """Those that are open, by rule."""
+    history: History = History()
+    symptoms: tuple[Symptom, ...] = ()
+    """Those that are open."""
     entries: finding_log.Entries = ()
     position: int = 0
     last_steps: dict[str, int] = {}
@@ -46,64 +49,41 @@ class SplitState(msgspec.Struct, gc=False):
     rewards: Stats = Stats()
     blind: frozenset[str] = msgspec.field(default_factory=lambda: frozenset(_SEES))
     """The checks whose fields no sample has carried yet."""
+    rules_seen: frozenset[str] = frozenset()
+    """The user's rules whose metric some step has had."""
 
     def snapshot(self) -> "SplitState":
         return replace(self, rules={name: copy(state) for name, state in self.rules.items()})
 
 
 def advance(state: SplitState, step: Step, progress: Progress, rulebook: Rulebook) -> None:
+    state.rules = state.rules or {name: rule.state_type() for name, rule in rulebook.rules.items()}
     _follow_attempts(state, step, rulebook)
-    context = _context(state, step, step.summary(), progress, rulebook)
-    symptoms, training, partial = {}, context.step.is_training, progress.partial
-    for name, rule in rulebook.rules.items():
-        if (rule.training_only and not training) or (rule.check in state.blind and not rule.judges_blind):
-            continue
-        if partial and rule.needs_whole_steps:
-            found = state.symptoms.get(name)
-        else:
-            if name not in state.rules:
-                state.rules[name] = rule.start()
-            found = rule.advance(state.rules[name], context)
-        if found:
-            symptoms[name] = found
-    if symptoms and any(rulebook.rules[name].foresees_critical(own) for name, own in state.rules.items()):
-        symptoms = {
-            name: [_held(one, name, state, step, rulebook) for one in found] for name, found in symptoms.items()
-        }
+    context = measured(_context(state, step, progress, rulebook), rulebook.series)
+    _note_fields(state, context, rulebook)
+    symptoms = tuple([one for name, rule in rulebook.rules.items() for one in rule.advance(state.rules[name], context)])
     if symptoms != state.symptoms:
-        by_check = [(rulebook.rules[name].check, symptom) for name, found in symptoms.items() for symptom in found]
         place = finding_log.Place(step.split, step.attempt, step.step, state.near)
-        state.entries = finding_log.updated(state.entries, by_check, place, rulebook)
-    state.symptoms, state.position = symptoms, state.position + 1
-
-
-def _held(symptom: Symptom, rule: str, state: SplitState, step: Step, rulebook: Rulebook) -> Symptom:
-    """A new warning about the policy is a notice for a few steps, so that one collapse does not page twice."""
-    is_about_policy = symptom.is_behaviour or CATALOGUE[rulebook.rules[rule].check].waits_for_rewards
-    has_warned = any(old.source == symptom.source and old.severity != "info" for old in state.symptoms.get(rule, ()))
-    is_young = step.step - symptom.raised_at_step < state.near // 3
-    if symptom.severity == "warning" and is_about_policy and is_young and not has_warned:
-        return replace(symptom, severity="info", may_lead=True)
-    return symptom
+        state.entries = finding_log.updated(state.entries, symptoms, place, rulebook)
+    state.history, state.symptoms, state.position = context.history, symptoms, state.position + 1
 
 
 def _follow_attempts(state: SplitState, step: Step, rulebook: Rulebook) -> None:
     if step.attempt not in state.last_steps:
-        reached = next(reversed(state.last_steps.values()), -1)
-        if step.step <= reached:
-            is_far = reached - step.step > max(state.near, state.position / 10)
-            for name, rule_state in state.rules.items():
-                state.rules[name] = rulebook.rules[name].rewind(rule_state, is_far=is_far)
-            state.learning = {} if is_far else state.learning
-            state.entries, state.symptoms = finding_log.after_resume(state.entries, step.step), {}
+        if state.last_steps:
+            reached = next(reversed(state.last_steps.values()))
+            state.history = state.history.before(step.step)
+            for name, rule in rulebook.rules.items():
+                state.rules[name] = rule.resume(state.rules[name], step.step, state.history)
+            state.learning = {} if reached - step.step > max(state.near, state.position / 10) else state.learning
+            state.entries, state.symptoms = finding_log.after_resume(state.entries, step.step), ()
         state.first_step = step.step
     state.last_steps = {**state.last_steps, step.attempt: step.step}
 
 
-def _context(state: SplitState, step: Step, summary: Summary, progress: Progress, rulebook: Rulebook) -> StepContext:
+def _context(state: SplitState, step: Step, progress: Progress, rulebook: Rulebook) -> StepContext:
+    summary, config, training = step.summary(), rulebook.config, rulebook.is_training(step.split)
     state.rewards = sum([part.reward for _, part in sorted(summary.sources.items())], state.rewards)
-    training = rulebook.is_training(step.split)
-    signals = rulebook.config.signals.judged(summary) if training else {}
     facts = StepFacts(
         state.position,
         step.split,
@@ -114,16 +94,28 @@ def _context(state: SplitState, step: Step, summary: Summary, progress: Progress
         state.rewards,
         state.first_step,
         step.touched,
-        signals,
+        *(config.signals.sorted_out(summary) if training else ({}, {})),
+        rulebook.classify,
+        config.stop_reasons,
+        rulebook.settings_for,
     )
-    sources = source_facts(facts, rulebook.classify, state.sizes, state.learning, rulebook.config.findings.outcomes)
+    sources = source_facts(facts, state.sizes, state.learning, state.history, config.findings.outcomes)
     state.sizes = {one.source: one.size for one in sources}
     state.learning = state.learning | {one.source: one.learning for one in sources}
     state.near = min(max(_NEAR_STEPS, ceil(_NEAR_SAMPLES / progress.size)), _FARTHEST_NEAR)
-    if seeing := [check for check in state.blind for one in sources if _SEES[check](one)]:
-        state.blind = state.blind.difference(seeing)
     left = _follow_sources(state, facts, rulebook)
-    return StepContext(facts, sources, state.is_mixed, left)
+    harms = [(one.first_step, one.symptom.last_step) for one in state.entries if not (one.is_notice or one.abandoned)]
+    return StepContext(facts, sources, state.is_mixed, left, harms, state.history, {})
+
+
+def _note_fields(state: SplitState, context: StepContext, rulebook: Rulebook) -> None:
+    if seeing := [check for check in state.blind for one in context.sources if _SEES[check](one)]:
+        state.blind = state.blind.difference(seeing)
+    for rule in rulebook.user_rules:
+        if rule.name not in state.rules_seen:
+            series = series_of(rule)
+            if any(map(series.measure, [context] if series.of_step else context.sources)):
+                state.rules_seen |= {rule.name}
 
 
 def _follow_sources(state: SplitState, step: StepFacts, rulebook: Rulebook) -> dict[str, int]:
@@ -141,7 +133,8 @@ def _follow_sources(state: SplitState, step: StepFacts, rulebook: Rulebook) -> d
     for source in left:
         del presence[source]
         state.learning.pop(source, None)
+        state.history = state.history.without(source, frozenset(one.name for one in rulebook.series if one.of_step))
         state.entries = finding_log.after_leaving(state.entries, source, step.number)
-        for name, rule_state in state.rules.items():
-            rulebook.rules[name].forget(rule_state, source)
+        for name, rule in rulebook.rules.items():
+            rule.forget(state.rules[name], source)
     return left

@@ -52,6 +52,8 @@ class Monitor:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.status = FeedStatus()
+        self.config_problem: str | None = None
+        """Why the configuration file, as it now stands, was refused."""
         self.endings: dict[str, Ending] = {}
         """By run, from a feed of files."""
         self._index = RunIndex()
@@ -89,6 +91,11 @@ class Monitor:
             for run, reading in (readings or {}).items():
                 self._index.note(run, reading)
         return errors
+
+    def reconfigure(self, config: Config) -> None:
+        """Every run is judged again. Call it on the feed's thread, with settings that differ only for the checks."""
+        with self._lock:
+            self.config, self._judges = config, WeakKeyDictionary()
 
     def commit(self) -> None:
         """A feed calls it between reads. In a store, what was applied then survives a crash."""

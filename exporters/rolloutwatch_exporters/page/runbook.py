@@ -16,10 +16,10 @@ def runbook_entries() -> Document:
         "entries": [
             {
                 "check": check.name,
-                "title": check.meaning,
-                "fires_on": _element(SyntaxTreeNode(markdown.parseInline(check.fires_on))),
-                "quiet_for": _element(SyntaxTreeNode(markdown.parseInline(check.quiet_for))),
-                "text": list(map(_element, SyntaxTreeNode(markdown.parse(check.runbook)).children)),
+                "title": check.words.meaning,
+                "fires_on": _element(SyntaxTreeNode(markdown.parseInline(check.words.fires_on))),
+                "quiet_for": _element(SyntaxTreeNode(markdown.parseInline(check.words.quiet_for))),
+                "text": list(map(_element, SyntaxTreeNode(markdown.parse(check.words.runbook)).children)),
             }
             for check in CATALOGUE.values()
         ]

@@ -85,7 +85,7 @@ def _finding(finding: Finding, view: RunView, has_rows: bool) -> Document:
     attempts = (name for name, steps in abandoned.items() if steps[0].step <= finding.last_step <= steps[-1].step)
     return {
         **msgspec.to_builtins(finding),
-        "title": check.summary if check.summary and finding.reaches("warning") else check.meaning,
+        "title": check.words.summary if check.words.summary and finding.reaches("warning") else check.words.meaning,
         "has_rows": has_rows,
         "can_have_suspects": bool(finding.split and outcomes.CHECKS.get(finding.check)),
         "attempt": next(attempts, None),
@@ -100,7 +100,7 @@ def _outline(report: RunReport, now: float | None) -> Document:
         "run": view.name,
         "health": health(diagnosis),
         "blind": [
-            {"check": check, "needs": needs, "meaning": CATALOGUE[check].meaning}
+            {"check": check, "needs": needs, "meaning": CATALOGUE[check].words.meaning}
             for check, needs in diagnosis.blind.items()
         ],
         "finished": state.finished,

@@ -103,6 +103,7 @@ class Metric(Enum):
     READY = "gauge", (), "1 once this exporter has caught up. Until then it exports no runs."
     FEED_UP = "gauge", (), "1 while this exporter can read Kafka, or its files."
     FEED_DEAD = "gauge", (), "1 while the thread that reads them is dead or stuck. `feed_up` is then 0."
+    CONFIG_UP = "gauge", (), "0 while the configuration file is refused, and its earlier settings stay."
     STORE_UP = "gauge", (), "1 while the data folder works. Without it alerts go on, but a restart reads all again."
     RUNS_CATCHING_UP = "gauge", (), "Runs whose older steps are still being judged."
     FILES_WAITING = "gauge", (), "Files that have changed and are not yet read."

@@ -78,6 +78,7 @@ def pipeline_series(monitor: Monitor, status: FeedStatus, is_fed: bool) -> Itera
         yield Metric.FEED_DEAD, (), 1
     if not status.ready:
         return
+    yield Metric.CONFIG_UP, (), monitor.config_problem is None
     yield Metric.STORE_UP, (), monitor.problem is None
     yield Metric.RUNS_CATCHING_UP, (), monitor.runs_catching_up
     rejected = Counter(status.rejected)

@@ -49,7 +49,7 @@ class Ledger:
         self, config: Config, state: State, arrival: Callable[[str, int], float], *, from_files: bool = False
     ) -> None:
         self.state = state
-        self._config, self._arrival, self._from_files = config, arrival, from_files
+        self.config, self._arrival, self._from_files = config, arrival, from_files
         self._is_starting = True
         self._history: set[tuple[str, str, int]] = set()
         """The run, id and last step of each incident that was over before it could be news."""
@@ -108,7 +108,7 @@ class Ledger:
     def _came_and_went_unseen(self, run: WatchedRun, incident: Incident, view: RunView, now: float) -> bool:
         """Its last step came between two looks, or while nobody looked."""
         key, last_look = (view.name, incident.id, incident.last_step), self.state.watched_until or 0
-        since = max(run.since, last_look - history.SLACK_SECONDS, now - self._config.export.idle_seconds)
+        since = max(run.since, last_look - history.SLACK_SECONDS, now - self.config.export.idle_seconds)
         if key in self._history or view.state.last_arrival <= since:
             return False
         if self._arrival(view.name, incident.last_step) <= since:
@@ -141,7 +141,7 @@ class Ledger:
             return
         for key in open_keys:
             # One that came back once is not called over again until it is too late for another relapse.
-            relapse_until = incident.last_step + self._config.findings.relapse_steps
+            relapse_until = incident.last_step + self.config.findings.relapse_steps
             may_relapse = entries[key].returns and _newest_step(view) <= relapse_until
             if is_over or lead.abandoned or not may_relapse:
                 delay = _withdrawal_delay(entries[key]) * (lead.provisional and not is_over)
@@ -161,7 +161,7 @@ class Ledger:
 
     def _is_over(self, view: RunView, now: float) -> bool:
         """As for `/metrics`, so that an incident ends here when its alert would."""
-        config, state = self._config.export, view.state
+        config, state = self.config.export, view.state
         return now - state.last_arrival > (config.finished_seconds if state.finished else config.idle_seconds)
 
 

@@ -113,7 +113,8 @@ class Notifier:
     def _look(self, ledger: Ledger) -> None:
         monitor, now = self._monitor, time.time()
         is_catching_up = bool(monitor.runs_catching_up or monitor.status.files_waiting or monitor.status.problem)
-        reports = monitor.reports(now)
+        reports, ledger.config = monitor.reports(now), monitor.config
+        is_catching_up |= bool(monitor.runs_catching_up)  # The configuration may have changed meanwhile.
         notices = ledger.news(reports, now, is_catching_up=is_catching_up)
         deadline, by_run = time.monotonic() + _SUSPECTS_SECONDS, {report.view.name: report for report in reports}
         for notice in notices:

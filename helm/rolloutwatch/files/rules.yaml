@@ -8,6 +8,7 @@ groups:
     rules:
       # To Alertmanager, other labels are another alert: it would notify again, and call the old one resolved. So each
       # incident keeps the labels of the first lead that was seen, for as long as a replica reports the incident.
+      # Each of the user's own rules is an alert of its own, with its name as the label `rule`.
       # While no replica can read its feed, all is held as it was: a restart or an outage is not a recovery.
       - record: incident:rolloutwatch_incident:first
         expr: |
@@ -24,18 +25,23 @@ groups:
               and on (job, namespace) last_over_time(rolloutwatch_ready[15m])
             )
             or on (job, namespace, run, incident)
-            max by (job, namespace, run, incident, split, source, check) (
-              rolloutwatch_incident unless on (job, instance) rolloutwatch_feed_up == 0
+            max by (job, namespace, run, incident, split, source, check, rule) (
+              (
+                label_replace(rolloutwatch_incident{check="rule"}, "rule", "$1", "subject", "(.*)")
+                or rolloutwatch_incident{check!="rule"}
+              )
+              unless on (job, instance) rolloutwatch_feed_up == 0
             )
           )
 
       # What each replica reports, under those labels. An exporter of the first release has findings and no incidents.
       - record: instance:rolloutwatch_finding:max
         expr: |
-          max by (job, namespace, instance, run, split, source, check, severity) (
+          max by (job, namespace, instance, run, split, source, check, rule, severity) (
             (
               rolloutwatch_incident
-              * on (job, namespace, run, incident) group_left (split, source, check) incident:rolloutwatch_incident:first
+              * on (job, namespace, run, incident) group_left (split, source, check, rule)
+              incident:rolloutwatch_incident:first
               or on (job, instance) rolloutwatch_finding
             )
             unless on (job, instance) rolloutwatch_feed_up == 0
@@ -44,15 +50,16 @@ groups:
       # One series for each alert, at the highest severity that any replica has given it so far.
       - record: run:rolloutwatch_finding:max
         expr: |
-          max by (job, namespace, run, split, source, check, severity) (
+          max by (job, namespace, run, split, source, check, rule, severity) (
             (
               run:rolloutwatch_finding:max{severity="critical"}
-              and on (job, namespace, run, split, source, check) instance:rolloutwatch_finding:max
+              and on (job, namespace, run, split, source, check, rule) instance:rolloutwatch_finding:max
             )
-            or on (job, namespace, run, split, source, check) instance:rolloutwatch_finding:max{severity="critical"}
-            or on (job, namespace, run, split, source, check) instance:rolloutwatch_finding:max
+            or on (job, namespace, run, split, source, check, rule)
+            instance:rolloutwatch_finding:max{severity="critical"}
+            or on (job, namespace, run, split, source, check, rule) instance:rolloutwatch_finding:max
           )
-          or on (job, namespace, run, split, source, check) (
+          or on (job, namespace, run, split, source, check, rule) (
             run:rolloutwatch_finding:max
             unless on (job, namespace) (rolloutwatch_ready == 1 and rolloutwatch_feed_up == 1)
             and on (job, namespace) last_over_time(rolloutwatch_ready[15m])
@@ -83,8 +90,8 @@ groups:
             check!="staleness", check!="trainer_signal", check!="suspect_success", check!="extras_missing",
             check!="update_skipped", check!="hung_rollouts", check!="missing_rollouts", check!="stalled",
             check!="shortcut", check!="stop_surge", check!="truncation", check!="turn_limit", check!="turn_collapse",
-            check!="degeneration", check!="reward_drop", check!="no_learning_signal", check!="discarded",
-            check!="validation_gap"
+            check!="degeneration", check!="rule", check!="shift", check!="reward_drop", check!="no_learning_signal",
+            check!="discarded", check!="validation_gap", check!="not_learning"
 
             # end generated
           }
@@ -94,8 +101,8 @@ groups:
           summary: A check with no alert of its own has found something
           description: &finding_description |-
             {{- $lead := $labels -}}
-            {{- range printf "rolloutwatch_incident{severity=%q} and on (job, namespace, run, incident) incident:rolloutwatch_incident:first{run=%q,split=%q,source=%q,check=%q}"
-                  $labels.severity $labels.run $labels.split $labels.source $labels.check | query }}{{ $lead = .Labels }}{{ end -}}
+            {{- range printf "rolloutwatch_incident{severity=%q} and on (job, namespace, run, incident) incident:rolloutwatch_incident:first{run=%q,split=%q,source=%q,check=%q,rule=%q}"
+                  $labels.severity $labels.run $labels.split $labels.source $labels.check $labels.rule | query }}{{ $lead = .Labels }}{{ end -}}
             {{- $finding := printf "{run=%q,split=%q,source=%q,check=%q,severity=%q}"
                   $lead.run $lead.split $lead.source $lead.check $lead.severity -}}
             Run {{ $lead.run }}
@@ -306,6 +313,24 @@ groups:
           page_url: *run_page
           runbook_url: http://127.0.0.1:9847/runbook#rolloutdegeneration
 
+      - alert: RolloutRule
+        expr: run:rolloutwatch_finding:max{check="rule"}
+        labels: *finding_labels
+        annotations:
+          summary: "One of your own rules holds"
+          description: *finding_description
+          page_url: *run_page
+          runbook_url: http://127.0.0.1:9847/runbook#rolloutrule
+
+      - alert: RolloutShift
+        expr: run:rolloutwatch_finding:max{check="shift"}
+        labels: *finding_labels
+        annotations:
+          summary: "A number has moved in a way that is plainly harmful"
+          description: *finding_description
+          page_url: *run_page
+          runbook_url: http://127.0.0.1:9847/runbook#rolloutshift
+
       - alert: RolloutRewardDrop
         expr: run:rolloutwatch_finding:max{check="reward_drop"}
         labels: *finding_labels
@@ -342,13 +367,22 @@ groups:
           page_url: *run_page
           runbook_url: http://127.0.0.1:9847/runbook#rolloutvalidationgap
 
+      - alert: RolloutNotLearning
+        expr: run:rolloutwatch_finding:max{check="not_learning"}
+        labels: *finding_labels
+        annotations:
+          summary: "The run is not learning"
+          description: *finding_description
+          page_url: *run_page
+          runbook_url: http://127.0.0.1:9847/runbook#rolloutnotlearning
+
       # end generated
 
       # Under kube-prometheus-stack's defaults, a critical alert silences every warning of its name in its namespace,
       # whatever their runs. This repeats those warnings under a name that is never critical.
       - alert: RolloutWarning
         expr: |
-          max by (job, namespace, run, split, source, check, severity) (
+          max by (job, namespace, run, split, source, check, rule, severity) (
             ALERTS{alertname=~"Rollout[A-Z].*", alertstate="firing", severity="warning"}
             and on (namespace, alertname) ALERTS{alertstate="firing", severity="critical"}
           )
@@ -429,6 +463,17 @@ groups:
             Exporter {{ $labels.instance }} has been unready or cut off from Kafka for 10 minutes.
             Another is watching the runs.
           runbook_url: http://127.0.0.1:9847/runbook#rolloutwatchreplicadegraded
+
+      - alert: RolloutwatchConfigRefused
+        expr: rolloutwatch_config_up == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: An exporter has refused its configuration
+          description: >-
+            Exporter {{ $labels.instance }} goes on with its earlier settings, and would not start again with these.
+          runbook_url: http://127.0.0.1:9847/runbook#rolloutwatchconfigrefused
 
       - alert: RolloutwatchStoreDown
         expr: rolloutwatch_store_up == 0

@@ -4,7 +4,9 @@
 {{- $store := .Values.store | default dict -}}
 {{- $size := $store.size | default "20Gi" -}}
 {{- $persistence := $store.persistence | default dict -}}
-{{- $annotations := dict "checksum/config" (include "rolloutwatch.config" . | sha256sum) -}}
+{{- /* The exporter takes up the checks' sections by itself, so only the others restart it. */ -}}
+{{- $fixed := omit .Values.config "checks" "findings" "overrides" "rules" "signals" -}}
+{{- $annotations := dict "checksum/config" ($fixed | toJson | sha256sum) -}}
 {{- if not (include "rolloutwatch.hasServiceMonitor" .) -}}
 {{- $annotations = merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" "9847" "prometheus.io/path" (include "rolloutwatch.metricsPath" .)) -}}
 {{- end -}}

@@ -5,7 +5,7 @@ import threading
 import time
 from pathlib import Path
 
-from rolloutwatch.config_file import load_config
+from rolloutwatch.config_file import ConfigFollower, load_config
 from rolloutwatch.embedded.feed import FileFeed
 from rolloutwatch.feedback.run_reader import Document, Unanswered
 from rolloutwatch.readers.selection import Selection
@@ -22,21 +22,23 @@ class LogSource:
     def __init__(self, destination: Destination, config_file: str) -> None:
         self._destination = destination
         self._config_file = config_file
-        self._folded: tuple[Monitor, FileFeed] | None = None
+        self._folded: tuple[Monitor, FileFeed, ConfigFollower] | None = None
         self._lock = threading.Lock()
 
     def read(self, run: str, from_step: int) -> Document | None:
         with self._lock:
-            monitor, feed = self._folded = self._folded or self._open()
+            monitor, feed, config = self._folded = self._folded or self._open()
+            config.look()
             feed.poll()
         if (view := monitor.view(run)) is None:
             return None
         now = time.time()
         return run_document(monitor.judge(view, now), monitor.config.stop_reasons, from_step, progress=True, now=now)
 
-    def _open(self) -> tuple[Monitor, FileFeed]:
+    def _open(self) -> tuple[Monitor, FileFeed, ConfigFollower]:
         monitor, destination = Monitor(read_config(self._config_file)), self._destination
-        return monitor, FileFeed([destination.directory], monitor, Selection(error_messages=destination.error_messages))
+        feed = FileFeed([destination.directory], monitor, Selection(error_messages=destination.error_messages))
+        return monitor, feed, ConfigFollower(Path(self._config_file) if self._config_file else None, monitor)
 
 
 def read_config(path: str | None) -> Config:

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import NamedTuple
 
-from rolloutwatch_core.checks.engine.counts import Counts, evidence_between
 from rolloutwatch_core.checks.findings import Finding
 from rolloutwatch_store.rows import outcomes
 from rolloutwatch_store.rows.outcomes import About
@@ -20,6 +20,19 @@ _MOST_CANDIDATES = 200
 _MOST_SUSPECTS = 5
 
 
+class Counts(NamedTuple):
+    hits: float = 0
+    total: float = 0
+
+    @property
+    def share(self) -> float:
+        return self.hits / self.total if self.total else 0.0
+
+    def log_likelihood(self) -> float:
+        """Under its own share."""
+        return sum(part * math.log(part / self.total) for part in (self.hits, self.total - self.hits) if part > 0)
+
+
 @dataclass
 class Candidate:
     dimension: str
@@ -28,7 +41,7 @@ class Candidate:
     whole: Counts
     """What `own` is a part of: all the rollouts judged, or for failing tools all uses of a tool."""
     expected: float
-    """What `own.count` would be at each step's own share."""
+    """What `own.hits` would be at each step's own share."""
     groups: int
     together: float
     """How many of its rollouts a group has, as a rollout sees it."""
@@ -38,18 +51,20 @@ class Candidate:
 
     @property
     def rest(self) -> Counts:
-        return Counts(self.whole.count - self.own.count, self.whole.total - self.own.total)
+        return Counts(self.whole.hits - self.own.hits, self.whole.total - self.own.total)
 
     @property
     def evidence(self) -> float:
-        return evidence_between(self.own, self.rest)
+        """The log-likelihood ratio for a share that is higher than the rest's."""
+        ratio = self.own.log_likelihood() + self.rest.log_likelihood() - self.whole.log_likelihood()
+        return ratio if self.own.share > self.rest.share else 0.0
 
     def is_beyond_chance(self, correlation: float) -> bool:
         """Siblings that share a fate count as fewer rollouts. It must also stand out within its own steps."""
         own, whole, clump = self.own, self.whole, 1 + (self.together - 1) * correlation
-        if self.groups < 2 or own.count - self.expected < (own.count - own.total * whole.share) / 2:
+        if self.groups < 2 or own.hits - self.expected < (own.hits - own.total * whole.share) / 2:
             return False
-        chance = _upper_tail(own.count / clump, own.total / clump, whole.count / clump, whole.total / clump)
+        chance = _upper_tail(own.hits / clump, own.total / clump, whole.hits / clump, whole.total / clump)
         return chance * self.comparisons <= _FALSE_ALARMS
 
 
@@ -141,14 +156,14 @@ class _Tally:
                 self.whole_of(candidate.dimension),
             )
             if 1.5 * whole.share <= candidate.whole.share:
-                candidate.usual = (own.count + 2 * whole.share) / (own.total + 2)
-                candidate.rest_usual = Counts(whole.count - own.count, whole.total - own.total).share
+                candidate.usual = (own.hits + 2 * whole.share) / (own.total + 2)
+                candidate.rest_usual = Counts(whole.hits - own.hits, whole.total - own.total).share
 
 
 def _explains_enough(candidates: list[Candidate]) -> bool:
     """Whether these values of one dimension hold a good part of what is new."""
     first = candidates[0]
-    new = first.whole.count - first.own.total * first.usual - first.rest.total * first.rest_usual
+    new = first.whole.hits - first.own.total * first.usual - first.rest.total * first.rest_usual
     beyond = sum(c.own.total * (c.own.share - c.usual - max(c.rest.share - c.rest_usual, 0)) for c in candidates)
     return beyond >= _LEAST_EXPLAINED * new
 
@@ -185,8 +200,8 @@ def suspects_of(scope: Scope, finding: Finding) -> list[Document] | None:
 
 
 def _suspect(candidate: Candidate, whole: Counts, among: str = "rollouts", by_tool: bool = False) -> Document:
-    dimension, value, count = candidate.dimension, candidate.value, int(candidate.own.count)
-    total, share = max(int(whole.count), count), candidate.own.total / whole.total
+    dimension, value, count = candidate.dimension, candidate.value, int(candidate.own.hits)
+    total, share = max(int(whole.hits), count), candidate.own.total / whole.total
     part = f"{f'{share:.0%}' if share >= 0.01 else 'under 1%'} of {among}"
     place = {
         "source": f"are in source {value}, which has {part}",

@@ -192,6 +192,7 @@ def _at_the_chief_incident(scope: Scope, findings: list[Finding]) -> Scope:
     ]
     if not leads:
         return scope
+    leads = [lead for lead in leads if lead.check != "shift" or lead.reaches("warning")] or leads
     chief = max(leads, key=lambda lead: (SEVERITIES.index(lead.severity), lead.active, lead.first_step))
     scope.note(f"No steps were chosen, so these are those of the finding `{chief.check}`.")
     return replace(scope, span=(chief.first_step, chief.last_step))

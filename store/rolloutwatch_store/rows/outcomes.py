@@ -4,13 +4,29 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from rolloutwatch_core.aggregate.metrics import definition_of
 from rolloutwatch_core.checks.findings import Finding
+from rolloutwatch_core.checks.settings import ChecksConfig
 from rolloutwatch_store.rows.scope import Scope
 from rolloutwatch_store.rows.table import mark
 
 TOOLS_EXAMPLE = '{"bash": {"calls": 3, "errors": 1, "seconds": 4.2}}'
 
 _NAMES = {"stop_reason": "stop_reasons", "error_type": "errors"}
+_KIND_OF_METRIC = {
+    "error/": "errored", "reward/missing/": "missing", "empty_response/": "empty", "dropped/": "dropped",
+    "repetition_frac": "repetitive", "truncated_ratio": "truncated", "tool/error": "tool_failed",
+}  # fmt: skip
+_COLUMN_OF_METRIC = {
+    "reward/m": "reward", "num_turn/": "turns", "response_len/": "response_tokens", "duration/": "duration",
+    "staleness/": "staleness", "tool/calls": "tool_calls",
+}  # fmt: skip
+_VALUE_BY_LABEL = {
+    "extra": "extras[{}]",
+    "timing": "timings[{}]",
+    "reason": "(stop_reason IS NOT DISTINCT FROM {})::INT",
+    "type": "(error_type IS NOT DISTINCT FROM {})::INT",
+}
 _BASELINE_STEPS = 30
 _BASELINE_ROWS = 50_000
 
@@ -112,9 +128,46 @@ def _flat(scope: Scope, _: Finding) -> About:
     return About(f"{group} NOT IN (FROM {varied})", "reward IS NOT NULL")
 
 
-def _degenerate(scope: Scope, _: Finding) -> About:
-    usual = _usual(scope, "median(response_tokens)")
-    return About(f"repetitive OR response_tokens >= 2 * {usual} OR response_tokens <= {usual} / 2")
+def _degenerate(scope: Scope, finding: Finding) -> About:
+    usual, settings = _usual(scope, "median(response_tokens)"), _settings(scope, finding).degeneration
+    longer, shorter = (scope.session.bind(one) for one in (settings.longer_factor, settings.shorter_factor))
+    return About(f"repetitive OR response_tokens >= {longer} * {usual} OR response_tokens <= {usual} / {shorter}")
+
+
+def _few_turns(scope: Scope, finding: Finding) -> About:
+    factor = scope.session.bind(_settings(scope, finding).turn_collapse.factor)
+    return About(f"turns <= greatest(1, {_usual(scope, 'median(turns)')} / {factor})", "turns IS NOT NULL")
+
+
+def _settings(scope: Scope, finding: Finding) -> ChecksConfig:
+    return scope.config.checks_for(scope.view.name, finding.source)
+
+
+def _value_behind(scope: Scope, metric: str) -> str | None:
+    """What each rollout adds to a metric. None for one that belongs to no rollout, such as a signal."""
+    definition = definition_of(metric)
+    if definition is None:
+        return None
+    name, key = definition.name_in(metric) or "", definition.key
+    if kind := next((kind for start, kind in _KIND_OF_METRIC.items() if key.startswith(start) and not name), None):
+        return f"coalesce({KINDS[kind](scope)}, false)::INT"
+    if definition.label == "tool":
+        return f"{(failed if 'error' in key else called)(scope, name)}::INT"
+    if value := _VALUE_BY_LABEL.get(definition.label):
+        return value.format(scope.session.bind(name))
+    return next((column for start, column in _COLUMN_OF_METRIC.items() if key.startswith(start)), None)
+
+
+def _moved(scope: Scope, finding: Finding) -> About | None:
+    """The rollouts beyond the usual mean of the finding's metric, on the side to which it has gone."""
+    rule = next((one for one in scope.config.rules if one.name == finding.subject), None)
+    metric = rule.metric if rule and finding.check == "rule" else finding.subject or ""
+    if (value := _value_behind(scope, metric)) is None:
+        return None
+    usual, own = _usual(scope, f"avg({value})"), replace(scope, source=finding.source)
+    [(shift,)] = scope.session.run(f"SELECT coalesce(avg({value} - {usual}), 0) FROM {own.rows()}").fetchall()
+    is_low = (rule.above is None and rule.change != "rises") if rule and finding.check == "rule" else shift < 0
+    return About(f"{value} {'<' if is_low else '>'} {usual}", f"{value} IS NOT NULL")
 
 
 def _without_extra(scope: Scope, finding: Finding) -> About:
@@ -129,7 +182,7 @@ def _stopped_so(scope: Scope, finding: Finding) -> About:
     return About(f"hash(stop_reason)::DOUBLE != {_usual(scope, 'mode(hash(stop_reason))')}")
 
 
-CHECKS: dict[str, Callable[[Scope, Finding], About] | None] = {
+CHECKS: dict[str, Callable[[Scope, Finding], About | None] | None] = {
     "reward_missing": _kind("missing"),
     "rollout_errors": _kind("errored"),
     "empty_responses": _kind("empty", "response_tokens IS NOT NULL"),
@@ -138,9 +191,7 @@ CHECKS: dict[str, Callable[[Scope, Finding], About] | None] = {
     "tool_errors": _kind("tool_failed", "tool_calls IS DISTINCT FROM 0"),
     "discarded": lambda scope, _: About("dropped"),
     "no_learning_signal": _flat,
-    "turn_collapse": lambda scope, _: About(
-        f"turns <= greatest(1, {_usual(scope, 'median(turns)')} / 2)", "turns IS NOT NULL"
-    ),
+    "turn_collapse": _few_turns,
     "degeneration": _degenerate,
     "suspect_success": lambda scope, _: About(
         f"(error_type IS NOT NULL OR response_tokens = 0) AND reward >= {_usual(scope, 'max(reward)')}"
@@ -150,6 +201,9 @@ CHECKS: dict[str, Callable[[Scope, Finding], About] | None] = {
     "reward_drop": _poor_reward,
     "validation_gap": _poor_reward,
     "saturated": None,
+    "not_learning": None,
+    "shift": _moved,
+    "rule": _moved,
     "shortcut": _shortcut,
     "stop_surge": _stopped_so,
     "missing_rollouts": None,
@@ -164,7 +218,6 @@ CHECKS: dict[str, Callable[[Scope, Finding], About] | None] = {
 def about(scope: Scope, finding: Finding) -> About | None:
     """`scope` is the finding's own."""
     rule = CHECKS.get(finding.check)
-    if rule is None or finding.split is None:
+    if rule is None or finding.split is None or (found := rule(scope, finding)) is None:
         return None
-    affected, judged = rule(scope, finding)
-    return About(f"coalesce({affected}, false)", f"({judged})")
+    return About(f"coalesce({found.affected}, false)", f"({found.judged})")

@@ -1,39 +1,53 @@
-"""What a check says of itself. The configuration, the alert rules, the runbook and the docs are made from these."""
+"""A check: what it watches, how it relates to the others, and its words."""
 
 from collections.abc import Callable
-from enum import IntEnum
+from importlib.resources import files
 from typing import Any, NamedTuple
 
+import msgspec
+
+from rolloutwatch_core.checks.engine.condition import Condition
 from rolloutwatch_core.checks.engine.facts import SourceFacts
-from rolloutwatch_core.checks.engine.rule import CheckConfig, Rule
+from rolloutwatch_core.checks.engine.rule import CheckConfig, Rule, Stage
+from rolloutwatch_core.checks.engine.series import Series
+from rolloutwatch_core.checks.engine.watch import Watch
 
 
-class Stage(IntEnum):
-    """Trouble spreads from an earlier stage to a later one."""
+class Words(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A section of `words.toml`."""
 
-    MACHINERY = 0
-    BEHAVIOUR = 1
-    OUTCOME = 2
-
-
-class Check(NamedTuple):
-    name: str
     meaning: str
-    needs: str
+    needs: str = ""
     """The fields without which it is blind. Empty for a check that never is."""
-    look_at: str
+    look_at: str = ""
     """The advice that ends its messages."""
-    can_be_critical: bool = False
+    consequence: str = ""
+    """What the finding that explains it calls it, in the plural."""
     alert: str = ""
     """The name of its Prometheus alert, and of its entry in the runbook. Empty for a check that only gives notices."""
     summary: str = ""
     """The alert's headline."""
-    fires_on: str = ""
-    quiet_for: str = ""
-    runbook: str = ""
+    fires_on: str
+    quiet_for: str
+    runbook: str
     """In Markdown."""
+
+
+_WORDS = msgspec.toml.decode(
+    files("rolloutwatch_core.checks").joinpath("words.toml").read_bytes(), type=dict[str, Words]
+)
+
+
+class Check(NamedTuple):
+    name: str
+    can_be_critical: bool = False
     settings: type[CheckConfig] = CheckConfig
-    rules: tuple[type[Rule[Any, Any]], ...] = ()
+    watches: tuple[Watch, ...] = ()
+    conditions: tuple[Condition, ...] = ()
+    rules: tuple[type[Rule[Any]], ...] = ()
+    """For what goes by the clock."""
+    reads: tuple[Series, ...] = ()
+    """The series that it consults besides those that it watches."""
     sees: Callable[[SourceFacts], object] | None = None
     """Whether some samples carry the fields that it needs. A default is not data."""
     stage: Stage = Stage.MACHINERY
@@ -41,12 +55,16 @@ class Check(NamedTuple):
     """The checks that may explain it, besides those of earlier stages."""
     spreads: bool = True
     """Its trouble may change what the policy does or earns."""
-    waits_for_rewards: bool = False
-    """It often comes a step or two before `reward_drop` is sure, so its warning waits while that is in doubt."""
-    consequence: str = ""
-    """What the finding that explains it calls it, in the plural."""
+    spoils_policy: bool = False
+    """The updates from its onset on may have done harm, so its incident names the last good checkpoint."""
+    by_subject: bool = False
+    """Findings about different subjects are different troubles."""
+
+    @property
+    def words(self) -> Words:
+        return _WORDS[self.name]
 
     @property
     def heading(self) -> str:
         """Of its entry in the runbook, whose anchor is this in lower case."""
-        return self.alert or self.name
+        return self.words.alert or self.name

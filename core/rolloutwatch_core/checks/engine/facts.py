@@ -1,25 +1,23 @@
 """One step as the rules read it: facts for each source, with the counts that several rules want."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from math import inf
 from typing import Any, NamedTuple
 
 import msgspec
 
 from rolloutwatch_core.aggregate.stats import Stats
 from rolloutwatch_core.aggregate.summary import EXAMPLES_KEPT, UNKNOWN_REASON, Outcome, Slice, Summary
-from rolloutwatch_core.checks.engine.counts import MODERATE
+from rolloutwatch_core.checks.engine.history import History, Key
 from rolloutwatch_core.checks.engine.learning import Learning
-from rolloutwatch_core.checks.engine.levels import Level, Scale
+from rolloutwatch_core.checks.engine.levels import PRESUMED_GROUP, Level
 from rolloutwatch_core.checks.findings import example_fields
 from rolloutwatch_core.checks.wording import steps
 from rolloutwatch_core.runs.progress import Progress
 from rolloutwatch_core.schema.stop_classes import StopClasses
 
 _NO_VALUES = Stats()
-_SOLVED_OR_NOT = Scale(0, 1)
 
 
 class Kinds(NamedTuple):
@@ -70,12 +68,16 @@ class SourceFacts(msgspec.Struct, frozen=True, gc=False):
     """What its counts are divided by: its samples, and its likely part of those still to come."""
     group_size: float
     """0 without groups."""
+    groups: float
+    """How many `size` stands for. Without groups, a few rollouts are presumed to share each prompt."""
     step: "StepFacts"
     reward: Level
     outcome: Level
     earlier: Learning
     learning: Learning
     """With this step in it, unless the step is partial."""
+    subjects: Mapping[str, list[str]]
+    """By family of series, those that earlier steps had."""
 
 
 class StepFacts(msgspec.Struct, frozen=True, gc=False):
@@ -96,6 +98,11 @@ class StepFacts(msgspec.Struct, frozen=True, gc=False):
     """When its last sample arrived."""
     signals: dict[str, float]
     """Those that are judged, by our names for them."""
+    other_signals: dict[str, float]
+    classify: Classifier
+    stop_classes: StopClasses
+    settings_for: Callable[[str, str | None], Any]
+    """Takes a check and a source."""
 
 
 class StepContext(NamedTuple):
@@ -105,16 +112,17 @@ class StepContext(NamedTuple):
     """The split has had more than one source."""
     left: dict[str, int]
     """The sources that are now known to have left the mix, each with its last step."""
-
-    def label(self, facts: SourceFacts) -> str | None:
-        """The only source of a split goes unnamed."""
-        return facts.source if self.is_mixed else None
+    harms: list[tuple[int, int]]
+    """The first and last steps of the split's findings so far, notices aside."""
+    history: History
+    points: Mapping[Key, Any]
+    """This step's. Both are as they stand once the step has been measured."""
 
     def examples(self, source: str) -> list[dict[str, Any]]:
         """Of its commonest outcomes in this step."""
         part = self.step.summary.sources.get(source)
         tallies = sorted(part.outcomes.items(), key=lambda pair: (-pair[1].samples, pair[0])) if part else []
-        return [example_fields(tally.examples[0]) for _, tally in tallies[:EXAMPLES_KEPT]]
+        return [example_fields(example) for _, tally in tallies[:EXAMPLES_KEPT] for example in tally.examples[:1]]
 
     def heading(self, first_step: int, last_step: int, source: str | None) -> str:
         """Such as "Steps 3–9 of val in source swe"."""
@@ -125,58 +133,32 @@ class StepContext(NamedTuple):
 
 def source_facts(
     step: StepFacts,
-    classify: Classifier,
     previous_sizes: dict[str, int],
     pasts: dict[str, Learning],
+    history: History,
     outcomes: tuple[str, ...],
 ) -> list[SourceFacts]:
     """`outcomes` has globs for the extras that say whether a task was solved."""
-    pending = step.progress.size - step.summary.samples
-    jumps = [past.streak for past in pasts.values() if past.streak and past.has_jumped]
-    jump = min([streak.first_step for streak in jumps if MODERATE <= streak.evidence < inf], default=None)
-    sources = []
+    pending, subjects, sources = step.progress.size - step.summary.samples, history.subjects, []
     for source, part in sorted(step.summary.sources.items()):
         if not part.samples:
             continue
-        size = part.samples
+        size, groups = part.samples, part.groups
         if pending > 0:
             likely = part.started or (previous_sizes.get(source) if len(previous_sizes) > 1 else None) or size + pending
             size = max(size, min(likely, size + pending))
-        earlier = pasts.get(source) or Learning(step.position)
-        sources.append(_source(source, part, size, step, classify, earlier, outcomes, jump))
+        group_size = groups.members / groups.seen if groups.seen else 0.0
+        earlier = pasts.get(source) or Learning()
+        name = earlier.outcome_name or (_outcome_among(tuple(part.extras), outcomes) if part.extras else "")
+        values = part.extras.get(name) or _NO_VALUES
+        reward, outcome = Level.of(part.reward, group_size, groups), Level.of(values, group_size)
+        learning = earlier if step.progress.partial else earlier.after(part, reward, name, outcome)
+        units, kinds = max(size / (group_size or PRESUMED_GROUP), 1), _kinds(part, step.classify)
+        scores = reward, outcome, earlier, learning
+        sources.append(
+            SourceFacts(source, part, kinds, size, group_size, units, step, *scores, subjects.get(source, {}))
+        )
     return sources
-
-
-def _source(
-    source: str,
-    part: Slice,
-    size: int,
-    step: StepFacts,
-    classify: Classifier,
-    earlier: Learning,
-    outcomes: tuple[str, ...],
-    jump: int | None,
-) -> SourceFacts:
-    groups = part.groups
-    group_size = groups.members / groups.seen if groups.seen else 0.0
-    spread = groups.spread.total / groups.spread.count if groups.spread.count else 0.0
-    reward = Level.of(part.reward, group_size, groups.means if groups.members == part.samples else None, spread)
-    name = earlier.outcome_name or (_outcome_among(tuple(part.extras), outcomes) if part.extras else "")
-    values = part.extras.get(name) or _NO_VALUES
-    outcome = Level.of(values, group_size)
-    learning = earlier
-    if not step.progress.partial:
-        rewards = earlier.reward.after(reward, part.reward, Scale(step.rewards.low, step.rewards.high))
-        scores = earlier.outcome.after(outcome, values, _SOLVED_OR_NOT)
-        latest = (scores, outcome, values.low) if name else (rewards, reward, part.reward.low)
-        is_one_turn = 2 * part.turns.get(1, 0) > part.samples
-        has_quit = earlier.is_multi_turn and is_one_turn and not name and reward.groups > 0 and part.reward.high < 0
-        streak = None if has_quit else earlier.next_streak(*latest, step.number, step.position)
-        is_multi_turn = earlier.is_multi_turn or not is_one_turn
-        streak = streak and streak.beside(jump)
-        learning = Learning(earlier.first_position, rewards, scores, name, streak, is_multi_turn, has_quit)
-    kinds = _kinds(part, classify)
-    return SourceFacts(source, part, kinds, size, group_size, step, reward, outcome, earlier, learning)
 
 
 @lru_cache(maxsize=256)

@@ -3,28 +3,21 @@
 from math import inf, log, sqrt
 
 import msgspec
-from msgspec.structs import replace
 
 from rolloutwatch_core.aggregate.stats import Stats
-from rolloutwatch_core.checks.engine.counts import MODERATE
+from rolloutwatch_core.aggregate.summary import Slice
 from rolloutwatch_core.checks.engine.levels import NO_LEVEL, Level, Scale
 
-_LATEST = 6, 1
 _RECENT = 20, 2
 _USUAL = 96, 16
 """How far back each average reaches: the larger of so many groups and so many steps."""
 _ESTABLISHED_GROUPS = 8
-_NARROW = 0.25
-"""A source whose rewards span less than this part of the split's has not yet shown its own scale."""
-_AT_TOP = 0.9
-_AT_TOP_IF_NONE_FAILED, _NEAR_TOP = 0.8, 0.3
-"""Successes need not all earn the same."""
-_LOW, _MIDDLING, _HIGH = 0.45, 0.75, 0.8
-_TINY = 1e-12
+_MERE_PENALTY = -0.5
+_FULL_MARKS = 0.75
 _LEARNED = 0.08
+_PROGRESS = 0.02
 _SURE = 2
 """Standard errors."""
-_FIRST_STEPS = 10
 
 
 class Score(msgspec.Struct, frozen=True, gc=False):
@@ -38,54 +31,52 @@ class Score(msgspec.Struct, frozen=True, gc=False):
     lowest: float = inf
     """What its recent mean has surely been below."""
     first: float = 0
-    latest: Level = NO_LEVEL
-    """Of the last few groups alone."""
+    best: float = -inf
+    idle_steps: int = 0
+    """Since its usual mean last passed `best`."""
+    constant: float | None = None
+    """What every rollout of the last step got, if they all got the same."""
 
-    def after(self, level: Level, values: Stats, peers: Scale) -> "Score":
-        """`peers` is the scale that it is presumed to have while its own values span little."""
+    def after(self, level: Level, values: Stats) -> "Score":
         if not level.groups:
             return self
-        low, high, recent = min(self.low, values.low), max(self.high, values.high), self.recent.plus(level, *_RECENT)
-        scale = Scale(low, high)
-        if high - low < _NARROW * peers.width:
-            has_own_top = high >= 0.5 and peers.top >= 2 * high  # One source may pay 1 where another pays 10.
-            scale = Scale(min(low, peers.low), high if has_own_top else max(high, peers.top))
+        low, high = min(self.low, values.low), max(self.high, values.high)
+        recent, usual = self.recent.plus(level, *_RECENT), self.usual.plus(level, *_USUAL)
+        # A step's mean with no rollouts behind it never shows what a failure earns, nor small penalties a success.
+        bottom = min(low, 0) if values.count == 1 == usual.groups or self.scale.low < self.low else low
+        scale = Scale(bottom, 1 if low > _MERE_PENALTY and high <= 0 else high)
         lowest = min(self.lowest, recent.mean + _SURE * recent.error) if recent.groups >= _ESTABLISHED_GROUPS else inf
         first = recent.mean if self.lowest == inf else self.first
-        usual, latest = self.usual.plus(level, *_USUAL), self.latest.plus(level, *_LATEST)
-        return Score(low, high, scale, recent, usual, lowest, first, latest)
-
-
-class Streak(msgspec.Struct, frozen=True, gc=False):
-    """The latest steps, if in each nearly every rollout succeeded."""
-
-    first_step: int
-    groups: float
-    success_before: float | None
-    is_abrupt: bool
-    """No learning led up to it."""
-
-    @property
-    def evidence(self) -> float:
-        """That it is no run of luck. What went before is allowed a margin."""
-        return inf if self.success_before is None else -self.groups * log(self.success_before + 0.15)
-
-    def beside(self, jump: int | None) -> "Streak":
-        """It is abrupt too, if it began just as another source jumped, at that step."""
-        is_together = jump is not None and jump <= self.first_step <= jump + _FIRST_STEPS
-        return replace(self, is_abrupt=True) if is_together and not self.is_abrupt and self.evidence > 0 else self
+        is_better = self.usual.groups < _USUAL[0] or usual.mean > self.best + _PROGRESS * scale.width
+        best, idle_steps = (usual.mean, 0) if is_better else (self.best, self.idle_steps + 1)
+        constant = values.low if values.low == values.high else None
+        return Score(low, high, scale, recent, usual, lowest, first, best, idle_steps, constant)
 
 
 class Learning(msgspec.Struct, frozen=True, gc=False):
-    first_position: int = 0
     reward: Score = Score()
     outcome: Score = Score()
     outcome_name: str = ""
     """The extra that says whether the task was solved, if the source sends one."""
-    streak: Streak | None = None
-    is_multi_turn: bool = False
+    most_turns: float = 0
+    most_calls: float = 0
+    """These two are the highest means of any step."""
+    fewest_turns: float = inf
     has_quit: bool = False
     """Most rollouts now stop at once, for a reward below 0. A heavy penalty can make that the best one."""
+
+    def after(self, part: Slice, reward: Level, name: str, outcome: Level) -> "Learning":
+        turns = sum([taken * count for taken, count in part.turns.items()]) / part.samples
+        has_quit = self.most_turns >= 2 and 2 * part.turns.get(1, 0) > part.samples and part.reward.high < 0
+        return Learning(
+            self.reward.after(reward, part.reward),
+            self.outcome.after(outcome, part.extras[name]) if outcome.groups else self.outcome,
+            name,
+            max(self.most_turns, turns),
+            max(self.most_calls, part.tool_calls.total / part.samples),
+            min([self.fewest_turns, *filter(None, part.turns)]),
+            has_quit and not name,
+        )
 
     @property
     def score(self) -> Score:
@@ -100,22 +91,17 @@ class Learning(msgspec.Struct, frozen=True, gc=False):
     def has_learned(self) -> bool:
         score = self.score
         reached = max(score.usual.mean, score.recent.mean - _SURE * score.recent.error)
-        has_risen = reached - score.lowest > _LEARNED * score.scale.width > 0
-        return has_risen and not (self.has_jumped or self.has_quit)
-
-    @property
-    def is_improving(self) -> bool:
-        score = self.score
-        return score.recent.mean - score.usual.mean > max(0.02 * score.scale.width, score.recent.error)
-
-    @property
-    def has_jumped(self) -> bool:
-        return self.streak is not None and self.streak.is_abrupt and self.streak.evidence >= MODERATE / 2
+        return reached - score.lowest > _LEARNED * score.scale.width > 0 and not self.has_quit
 
     @property
     def is_solved(self) -> bool:
         """Or as nearly so as tasks that cannot be solved allow."""
-        return self.score.recent.groups >= _ESTABLISHED_GROUPS and self.success >= 0.75 and not self.has_jumped
+        return self.score.recent.groups >= _ESTABLISHED_GROUPS and self.success >= 0.75
+
+    @property
+    def is_earned(self) -> bool:
+        """Its best reward can stand for a solved task. A small one may pay for form alone."""
+        return self.outcome_name != "" or not 0 < self.reward.high < _FULL_MARKS
 
     @property
     def is_at_floor(self) -> bool:
@@ -124,33 +110,6 @@ class Learning(msgspec.Struct, frozen=True, gc=False):
         gap = score.scale.top - score.recent.mean
         is_bunched = gap >= 0.15 * score.scale.width > 0 and sqrt(score.recent.variance) < 0.6 * gap
         return success <= 0.3 or (score.scale.top <= score.scale.width / 10 and is_bunched)
-
-    def next_streak(self, after: Score, level: Level, lowest: float, step: int, position: int) -> Streak | None:
-        """`after` is its score with this step in it, whose values have that `level` and that `lowest` one."""
-        if not level.groups:
-            return self.streak
-        none_failed = after.scale.top - lowest <= _NEAR_TOP * after.scale.width
-        if after.scale.width and after.scale.success(level) < (_AT_TOP_IF_NONE_FAILED if none_failed else _AT_TOP):
-            return None
-        if self.streak is not None:
-            return replace(self.streak, groups=self.streak.groups + level.groups)
-        if self.score.recent.groups < _ESTABLISHED_GROUPS:
-            return Streak(step, level.groups, None, is_abrupt=position < _FIRST_STEPS)
-        is_abrupt = self._would_be_abrupt(after.scale, level, position)
-        return Streak(step, level.groups, after.scale.success(self.score.recent), is_abrupt)
-
-    def _would_be_abrupt(self, scale: Scale, level: Level, position: int) -> bool:
-        """Whether learning cannot explain a step at the top. In doubt it can, since success must never page."""
-        score = self.score
-        latest, recent = scale.success(score.latest), scale.success(score.recent)
-        is_young = position >= _FIRST_STEPS and score.usual.groups < _USUAL[0] / 2
-        if is_young and (self.has_learned or self.first_position >= _FIRST_STEPS or latest > _MIDDLING):
-            return False  # The early steps of a source are all jumps.
-        climb = (score.recent.mean - score.usual.mean) / max(score.recent.error, 0.02 * scale.width, _TINY)
-        if climb > (0.5 if self.has_learned else 1):
-            # Steady learning may well end in a jump. Small steps take many to show one, which gives it the time.
-            return max(recent, latest) <= _LOW and (level.groups >= _LATEST[0] or climb <= 1)
-        return recent <= _MIDDLING and latest <= _HIGH
 
 
 class Presence(msgspec.Struct, frozen=True, gc=False):

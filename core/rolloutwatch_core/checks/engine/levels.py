@@ -4,9 +4,10 @@ from math import inf, sqrt
 
 import msgspec
 
+from rolloutwatch_core.aggregate.groups import GroupCounts
 from rolloutwatch_core.aggregate.stats import Stats
 
-_PRESUMED_GROUP = 4
+PRESUMED_GROUP = 4
 _PRESUMED_CORRELATION = 0.5
 
 
@@ -19,20 +20,22 @@ class Level(msgspec.Struct, frozen=True, gc=False):
     """Of each rollout's value."""
     group_square: float = 0
     """Of each group's mean."""
-    spread: float = 0
-    """Of the deviation within each group."""
+    varied: float = 0
+    """The share of groups that are not flat."""
 
     @classmethod
-    def of(cls, values: Stats, group_size: float, means: Stats | None = None, spread: float = 0) -> "Level":
-        """Without the groups' `means`, siblings are presumed to be half alike."""
+    def of(cls, values: Stats, group_size: float, groups: GroupCounts | None = None) -> "Level":
+        """Without the means of its `groups`, siblings are presumed to be half alike."""
         if not values.count:
             return NO_LEVEL
         mean, variance = values.total / values.count, values.squares / values.count
-        if means and means.count:
-            return cls(means.count, mean, mean * mean + variance, mean * mean + means.squares / means.count, spread)
-        size = group_size or _PRESUMED_GROUP
-        between = variance * (1 + (size - 1) * _PRESUMED_CORRELATION) / size
-        return cls(values.count / size, mean, mean * mean + variance, mean * mean + between, spread)
+        varied = 1 - groups.flat.count / groups.count if groups and groups.count else 0
+        if groups and (means := groups.means).count and groups.members >= values.count:
+            count, between = float(means.count), means.squares / means.count
+        else:
+            count = max(values.count / (group_size or PRESUMED_GROUP), 1)
+            between = variance * (_PRESUMED_CORRELATION + (1 - _PRESUMED_CORRELATION) * count / values.count)
+        return cls(count, mean, mean * mean + variance, mean * mean + between, varied)
 
     @property
     def variance(self) -> float:
@@ -58,7 +61,7 @@ class Level(msgspec.Struct, frozen=True, gc=False):
             self.mean + weight * (later.mean - self.mean),
             self.square + weight * (later.square - self.square),
             self.group_square + weight * (later.group_square - self.group_square),
-            self.spread + weight * (later.spread - self.spread),
+            self.varied + weight * (later.varied - self.varied),
         )
 
 

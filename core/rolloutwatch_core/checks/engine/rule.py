@@ -1,11 +1,13 @@
-"""What every rule is: a state that can be stored, advanced one step at a time, and the symptoms that it then shows."""
+"""What judges steps: a state that can be stored, advanced one step at a time, and the symptoms that it then shows."""
 
 from collections.abc import Callable
+from enum import IntEnum
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import msgspec
 
-from rolloutwatch_core.checks.engine.facts import Classifier, StepContext
+from rolloutwatch_core.checks.engine.facts import StepContext
+from rolloutwatch_core.checks.engine.history import History
 from rolloutwatch_core.checks.findings import Severity
 from rolloutwatch_core.schema.settings import Amount, Factor, Section
 from rolloutwatch_core.state.run_state import RunState
@@ -13,6 +15,14 @@ from rolloutwatch_core.state.run_state import RunState
 
 def doc(sentence: str) -> msgspec.Meta:
     return msgspec.Meta(description=sentence)
+
+
+class Stage(IntEnum):
+    """Trouble spreads from an earlier stage to a later one."""
+
+    MACHINERY = 0
+    BEHAVIOUR = 1
+    OUTCOME = 2
 
 
 class CheckConfig(Section, frozen=True):
@@ -28,12 +38,15 @@ class ClockConfig(CheckConfig, frozen=True):
 class Symptom(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """What one rule sees by itself. It becomes a finding once it has been placed in an incident."""
 
+    check: str = ""
     severity: Severity
     source: str | None
     first_step: int
     raised_at_step: int
     last_step: int
     worsened_at_step: int = 0
+    is_gradual: bool = False
+    is_hint: bool = False
     message: str
     count: int = 0
     total: int = 0
@@ -72,51 +85,43 @@ class Present(NamedTuple):
     """The run only writes dumps, which look the same after its end as after its death."""
 
 
-Settings = TypeVar("Settings", bound=CheckConfig)
+class Setup(NamedTuple):
+    """The configuration of one run."""
+
+    settings_for: Callable[[str, str | None], Any]
+    """Takes a check, and a source or None for the whole run."""
+    recovery_steps: int
+    false_pages: float
+    claimed: frozenset[str]
+    """The metrics that the user's own rules judge."""
+
+
 State = TypeVar("State")
 
 
-class Rule(Generic[Settings, State]):
+class Rule(Generic[State]):
     """It holds settings alone. `copy.copy` of its state must be a snapshot that later steps leave as it is."""
 
-    check: ClassVar[str]
     state_type: ClassVar[Any]
-    training_only: ClassVar[bool] = False
-    needs_whole_steps: ClassVar[bool] = False
-    judges_blind: ClassVar[bool] = False
-    """Steps count towards its baseline even before its field is first sent."""
 
-    def __init__(
-        self, settings: Settings, settings_for: Callable[[str], Settings], classify: Classifier, recovery_steps: int
-    ) -> None:
-        self.settings = settings
-        self.settings_for = settings_for
-        self.classify = classify
-        self.recovery_steps = recovery_steps
-
-    def start(self) -> State:
-        state: State = self.state_type()
-        return state
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
 
     def advance(self, state: State, context: StepContext) -> list[Symptom]:
         """Takes the next step of one split into `state`, and returns the symptoms that are open after it."""
         raise NotImplementedError
 
-    def foresees_critical(self, state: State) -> bool:
-        """Whether its evidence is on the way to a critical symptom, so that a related warning had better wait."""
-        return False
-
     def forget(self, state: State, source: str) -> None:
         """The source has left the mix."""
 
-    def rewind(self, state: State, *, is_far: bool) -> State:
-        """The run has resumed from an earlier step, so symptoms end. If that `is_far` back, so do baselines."""
+    def resume(self, state: State, step: int, history: History) -> State:
+        """Another attempt begins at that step, and `history` is what leads up to it."""
         return state
 
     def conclude(self, states: dict[str, State], present: Present) -> list[Conclusion]:
-        """From its state in every split."""
+        """What rests on the clock, from its state in every split."""
         return []
 
-    def is_blind(self, states: dict[str, State], present: Present) -> bool:
-        """For what it needs besides the fields of samples."""
-        return False
+    def blind(self, states: dict[str, State], present: Present) -> list[str]:
+        """The checks that lack something besides the fields of samples."""
+        return []

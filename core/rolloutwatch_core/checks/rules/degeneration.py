@@ -1,30 +1,21 @@
 """`degeneration`: responses became much longer, much shorter or repetitive."""
 
-from math import log
+from math import exp, log
 from typing import Annotated
 
-from rolloutwatch_core.aggregate.stats import SKETCH_GROWTH, ZERO_BIN, Stats
-from rolloutwatch_core.aggregate.summary import Outcome, Tally
-from rolloutwatch_core.checks.engine.check import Check, Stage
-from rolloutwatch_core.checks.engine.counts import Counts
-from rolloutwatch_core.checks.engine.facts import SourceFacts
-from rolloutwatch_core.checks.engine.rule import CheckConfig, doc
-from rolloutwatch_core.checks.engine.shares.criterion import (
-    Breach,
-    Measure,
-    Needs,
-    Threshold,
-    by_prompt,
-    out_of,
-)
-from rolloutwatch_core.checks.engine.shares.evidence import Evidence, repeated
-from rolloutwatch_core.checks.engine.shares.medians import MedianShift, Usual, median_key, reward_change
-from rolloutwatch_core.checks.engine.shares.rule import ShareRule
+from rolloutwatch_core.checks.engine.check import Check
+from rolloutwatch_core.checks.engine.move import Move
+from rolloutwatch_core.checks.engine.phrases import out_of
+from rolloutwatch_core.checks.engine.rule import CheckConfig, Stage, doc
+from rolloutwatch_core.checks.engine.series import Series, of_rollouts
+from rolloutwatch_core.checks.engine.watch import FALLS, RISES, Rating, Size, Watch
+from rolloutwatch_core.checks.measures import LENGTH, REWARD, TURNS, finished, judged_by_reward, of_kind, reward_change
 from rolloutwatch_core.checks.wording import number
 from rolloutwatch_core.schema.settings import Factor, Positive, Share
 
+_SETTLING_STEPS = 10
 _LEAST_REWARD = 0.2
-"""Of the top reward."""
+"""Of the reward's range. Losing half of very little is no emergency."""
 
 
 class DegenerationConfig(CheckConfig, frozen=True):
@@ -34,134 +25,66 @@ class DegenerationConfig(CheckConfig, frozen=True):
     steps: Annotated[Positive, doc("The change must last for this many steps in a row.")] = 3
 
 
-class _Length(MedianShift[DegenerationConfig]):
-    check = "degeneration"
-
-    def needs(self) -> Needs:
-        return Needs(steps=self.settings.steps)
-
-    def median(self, facts: SourceFacts, *, with_zeros: bool = False) -> float | None:
-        index = median_key(facts.part.response_len.bins, without=None if with_zeros else ZERO_BIN)
-        return None if index is None else round(SKETCH_GROWTH ** (index - 0.5))
-
-    def is_critical(self, counts: Counts, base: float | None, evidence: Evidence) -> bool:
-        return _reward_halved(evidence)
-
-    def figures(self, facts: SourceFacts, memory: Usual | None) -> dict[str, Stats]:
-        figures = super().figures(facts, memory)
-        return figures and figures | _top_reward(facts)
-
-    def describe(self, breach: Breach) -> str:
-        usual, settings = number(breach.evidence.figure("usual median").mean), self.settings
-        limit = (
-            f"at least {number(settings.longer_factor)} times"
-            if self.rising
-            else f"at most 1/{number(settings.shorter_factor)} of"
-        )
-        return (
-            f"{out_of(breach)} were {limit} their source's usual length, whose median was about {usual} tokens."
-            f"{reward_change(breach.evidence)}"
-        )
-
-
-class Longer(_Length):
-    rising = True
-
-    def beyond(self, facts: SourceFacts, usual: float) -> int | None:
-        bins, first = facts.part.response_len.bins, log(max(usual, 1) * self.settings.longer_factor, SKETCH_GROWTH)
-        return sum([samples for index, samples in bins.items() if index >= first - 1]) if bins else None
-
-
-class Shorter(_Length):
-    rising = False
-    causes = ("rollout_errors", "empty_responses")
-
-    def beyond(self, facts: SourceFacts, usual: float) -> int | None:
-        bins, last = facts.part.response_len.bins, log(max(usual, 1) / self.settings.shorter_factor, SKETCH_GROWTH)
-        return sum([samples for index, samples in bins.items() if index <= last + 1.5]) if bins else None
-
-
-class Repetition(ShareRule[DegenerationConfig]):
-    """Its memory is the usual reward."""
-
-    check = "degeneration"
-    memory_type = float
-    wastes = True
-
-    def needs(self) -> Needs:
-        return Needs(steps=self.settings.steps)
-
-    def measure(self, facts: SourceFacts, memory: float | None) -> Measure:
-        return by_prompt(facts.kinds.repetitive, facts, together=0.25)
-
-    def remember(self, memory: float | None, facts: SourceFacts) -> float | None:
-        reward = facts.part.reward
-        if not reward.count or facts.kinds.repetitive >= self.settings.repetitive_share * facts.size:
-            return memory
-        return reward.mean if memory is None else 0.8 * memory + 0.2 * reward.mean
-
-    def thresholds(self, base: float | None) -> tuple[Threshold, ...]:
-        level = self.settings.repetitive_share
-        return (Threshold(level, min(max(level / 4, base or 0), 0.9 * level)),)
-
-    def is_critical(self, counts: Counts, base: float | None, evidence: Evidence) -> bool:
-        return _reward_halved(evidence)
-
-    def affected(self, outcome: Outcome, tally: Tally, facts: SourceFacts) -> int:
-        return tally.samples if outcome.repetitive else 0
-
-    def figures(self, facts: SourceFacts, memory: float | None) -> dict[str, Stats]:
-        if memory is None:
-            return {}
-        return {"reward": facts.part.reward, "usual reward": repeated(memory, facts.part.samples)} | _top_reward(facts)
-
-    def describe(self, breach: Breach) -> str:
-        return f"{out_of(breach)} were repetitive.{reward_change(breach.evidence)}"
-
-
-def _reward_halved(evidence: Evidence) -> bool:
-    """Losing half of very little is no emergency."""
-    reward, usual, best = (evidence.figure(name) for name in ("reward", "usual reward", "top reward"))
-    return reward.count > 0 and usual.mean >= _LEAST_REWARD * best.mean > 0 and reward.mean <= usual.mean / 2
-
-
-def _top_reward(facts: SourceFacts) -> dict[str, Stats]:
+def _has_halved(move: Move) -> bool:
     """Of training alone, since what a validation split loses wastes nothing."""
-    is_paid = facts.step.is_training and facts.reward.groups
-    return {"top reward": repeated(facts.learning.reward.scale.top, 1)} if is_paid else {}
+    reward = move.of(REWARD)
+    margin = 0 if move.is_new else 3 * reward.error
+    return move.context.step.is_training and reward.before >= max(_LEAST_REWARD, 2 * (reward.after + margin))
 
 
-_RUNBOOK = """\
-Responses became much longer, much shorter or repetitive. It is critical if reward halved too.
+def _rate_length(move: Move) -> Rating:
+    """A policy that learns may well double its length. One that cuts it to a fraction may have found a way to skimp."""
+    if _has_halved(move):
+        return "critical"
+    rating = judged_by_reward(move)
+    if move.watch.direction == RISES or move.is_solved() or not move.context.step.is_training:
+        return rating
+    if move.change.position < _SETTLING_STEPS or move.of(TURNS).fell(errors=1):
+        return rating
+    return "info" if rating == "healthy" else "warning" if rating == "info" else rating
 
-1. Read an example. Look at entropy, KL and the gradient norm around the first step.
-2. If it began at a resume or a weight sync, check that the inference servers hold the trainer's weights and tokenizer.
-3. If the policy has diverged, go back to a checkpoint before the first step, and lower the learning rate or tighten the
-   update.
-"""
+
+def _describe_length(move: Move) -> str:
+    verb = "grew" if move.watch.direction == RISES else "shrank"
+    tokens, usual = (number(round(exp(value))) for value in (move.latest.mean, move.base))
+    return f"the median response {verb} to about {tokens} tokens, from about {usual}.{reward_change(move)}"
+
+
+def _repetition(settings: DegenerationConfig, _: str) -> Size:
+    least = settings.repetitive_share
+    return Size(least / 2, 0, least, least, least / 4, settings.steps)
+
+
+_LONGER = Watch(
+    LENGTH,
+    lambda settings, _: Size(by=log(settings.longer_factor), steps=settings.steps),
+    _describe_length,
+    _rate_length,
+    affected=finished,
+    is_suspect=True,
+)
+_SHORTER = _LONGER._replace(
+    size=lambda settings, _: Size(by=log(settings.shorter_factor), steps=settings.steps),
+    direction=FALLS,
+    causes=("rollout_errors", "empty_responses"),
+)
+_REPETITION = Watch(
+    Series("repetitive", lambda f: of_rollouts(f.kinds.repetitive, f), is_share=True, is_live=True, correlation=0.25),
+    _repetition,
+    lambda move: f"{out_of(move)} were repetitive.{reward_change(move)}",
+    lambda move: "critical" if _has_halved(move) else "warning",
+    affected=of_kind("repetitive"),
+    wastes=True,
+    is_suspect=True,
+)
+
 
 CHECK = Check(
-    name="degeneration",
-    meaning="Responses became much longer, much shorter or repetitive",
-    needs="response_tokens or repetitive",
-    look_at="Read an example, and look at entropy and KL around the first step.",
+    "degeneration",
     can_be_critical=True,
-    alert="RolloutDegeneration",
-    summary="Responses have changed sharply in length, or repeat themselves",
-    fires_on=(
-        "For three steps the median length doubles or falls to a quarter, or 20% of responses are "
-        "repetitive. It is critical if the reward halves too."
-    ),
-    quiet_for="A change of length that comes with a rising reward.",
-    runbook=_RUNBOOK,
     settings=DegenerationConfig,
-    rules=(
-        Longer,
-        Shorter,
-        Repetition,
-    ),
+    watches=(_LONGER, _SHORTER, _REPETITION),
     sees=lambda facts: facts.part.response_len.stats.count or "repetitive" in facts.part.reported,
     stage=Stage.BEHAVIOUR,
-    waits_for_rewards=True,
-    consequence="changes in the responses",
+    spoils_policy=True,
 )

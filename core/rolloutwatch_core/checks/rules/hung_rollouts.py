@@ -66,8 +66,7 @@ class Tails(msgspec.Struct, gc=False):
     has_starts: bool = False
 
 
-class HungRollouts(Rule[ClockConfig, Tails]):
-    check = "hung_rollouts"
+class HungRollouts(Rule[Tails]):
     state_type = Tails
 
     def advance(self, state: Tails, context: StepContext) -> list[Symptom]:
@@ -76,7 +75,7 @@ class HungRollouts(Rule[ClockConfig, Tails]):
             state.has_starts |= facts.part.started > 0
             if facts.part.duration.stats.count:
                 known = durations.get(facts.source) or LongDurations()
-                durations[facts.source] = known.add(facts, self.settings_for(facts.source))
+                durations[facts.source] = known.add(facts, self.setup.settings_for("hung_rollouts", facts.source))
         return []
 
     def conclude(self, states: dict[str, Tails], present: Present) -> list[Conclusion]:
@@ -88,7 +87,7 @@ class HungRollouts(Rule[ClockConfig, Tails]):
                 age, source = rollout.age + elapsed, rollout.source or NO_SOURCE
                 known = states[rollout.split].durations.get(source) if rollout.split in states else None
                 if known and known.count >= _FEWEST_DURATIONS:
-                    settings = self.settings_for(source)
+                    settings = self.setup.settings_for("hung_rollouts", source)
                     if not settings.mute and age > settings.seconds and age > (limit := _limit(known, settings)):
                         hung = Hung(age, limit, rollout, pulse.heartbeat.worker)
                         by_split.setdefault(rollout.split, {}).setdefault(source, []).append(hung)
@@ -101,11 +100,11 @@ class HungRollouts(Rule[ClockConfig, Tails]):
                 conclusions.append(Conclusion(split, symptom, since_step=symptom.first_step // _ID_STEPS))
         return conclusions
 
-    def is_blind(self, states: dict[str, Tails], present: Present) -> bool:
+    def blind(self, states: dict[str, Tails], present: Present) -> list[str]:
         """A client that only calls `emit` has a heartbeat, but knows nothing of rollouts in flight."""
         heartbeats = [pulse.heartbeat for pulse in present.state.pulses.values()]
         has_starts = any(state.has_starts for state in states.values())
-        return not any(one.oldest for one in heartbeats) and not (heartbeats and has_starts)
+        return [] if any(one.oldest for one in heartbeats) or (heartbeats and has_starts) else ["hung_rollouts"]
 
 
 def _limit(durations: LongDurations, settings: ClockConfig) -> float:
@@ -134,6 +133,7 @@ def _symptom(source: str, hung: list[Hung], in_flight: int) -> Symptom:
         f"{span(oldest.age)} ago. That has held {span(sum(one.age for one in hung))} of rollout time."
     )
     return Symptom(
+        check="hung_rollouts",
         severity="warning",
         source=source or None,
         first_step=min(steps),
@@ -155,28 +155,10 @@ def _symptom(source: str, hung: list[Hung], in_flight: int) -> Symptom:
     )
 
 
-_RUNBOOK = """\
-A live worker holds rollouts older than 10 minutes and three times the p99 duration. They occupy slots, and in
-synchronous training the whole step waits. The alert is withheld while the stream app is down or behind.
-
-1. The finding names the oldest rollouts and their workers. Take a stack dump there, and look at their sandboxes.
-2. Put a timeout on tool calls and on the whole rollout.
-3. If these tasks are simply long, give them a `source` of their own.
-"""
-
 CHECK = Check(
-    name="hung_rollouts",
-    meaning="Rollouts have run far longer than any normally does",
-    needs="duration, and rollouts in flight from rollout() or heartbeats",
-    look_at="Take a stack dump of the worker, and give rollouts a timeout.",
-    alert="RolloutHung",
-    summary="Started rollouts do not finish",
-    fires_on="A rollout has been in flight for 10 minutes, and for three times its source's p99 duration.",
-    quiet_for="A habitual long tail, a worker that has died, and a source with fewer than 16 durations.",
-    runbook=_RUNBOOK,
+    "hung_rollouts",
     settings=ClockConfig,
     rules=(HungRollouts,),
     spreads=False,
-    consequence="hung rollouts",
     sees=lambda facts: facts.part.duration.stats.count,
 )

@@ -1,37 +1,37 @@
 """`no_learning_signal`: rewards no longer differ, so there is no advantage to learn from."""
 
-from math import exp, sqrt
+from collections.abc import Iterable, Iterator
+from math import inf, isfinite, log
 from typing import Annotated
 
-import msgspec
-from msgspec.structs import replace
-
 from rolloutwatch_core.aggregate.stats import Stats
-from rolloutwatch_core.checks.engine.check import Check, Stage
-from rolloutwatch_core.checks.engine.counts import STRONG, Counts
+from rolloutwatch_core.checks.engine.change import pooled
+from rolloutwatch_core.checks.engine.check import Check
+from rolloutwatch_core.checks.engine.condition import Condition, Sighting, Streak
 from rolloutwatch_core.checks.engine.facts import SourceFacts, StepContext
-from rolloutwatch_core.checks.engine.rule import CheckConfig, Symptom, doc
-from rolloutwatch_core.checks.engine.shares.criterion import Breach, Measure, Needs, Threshold, out_of
-from rolloutwatch_core.checks.engine.shares.evidence import Evidence, repeated
-from rolloutwatch_core.checks.engine.shares.rule import ShareRule
-from rolloutwatch_core.checks.engine.source_rule import SourceRule
+from rolloutwatch_core.checks.engine.move import Move
+from rolloutwatch_core.checks.engine.phrases import out_of
+from rolloutwatch_core.checks.engine.rule import CheckConfig, Stage, doc
+from rolloutwatch_core.checks.engine.series import Point, Series
+from rolloutwatch_core.checks.engine.watch import FALLS, RISES, Rating, Size, Watch
 from rolloutwatch_core.checks.findings import Severity
+from rolloutwatch_core.checks.measures import FLAT, OUTCOME, REWARD, earning, finished, reward_change
 from rolloutwatch_core.checks.wording import number, percent, plural
 from rolloutwatch_core.schema.settings import Positive, Share
 
 _HARD_TASK = 0.85 / 0.98
 """Of the level: 85% of groups flat is healthy where 98% warns."""
-_COMPLETE = 0.6
-"""Groups with fewer scored siblings than this share of the usual are flat too easily to be judged."""
-_PATIENCE = 16
-"""However rare other rewards were, a constant one is a finding after this many times `constant_samples`."""
-_REMEMBERED = 4096
-_PRESUMED_GROUP = 4
 _ABRUPT_FROM = 0.6
 """Flat groups are critical only if they came suddenly, from a share under this."""
-_COLLAPSED = 0.2
-_MOVED, _RISEN = 0.12, 0.07
-_FEW_GROUPS = 8
+_ENOUGH = 12.0
+_PATIENCE = 16
+"""However rare other rewards were, a constant one is a finding after this many times `constant_samples`."""
+_COLLAPSED, _NOISY = 0.2, 1.3
+_AT_TOP = 0.85
+_SETTLED_STEPS = 10
+_LOST = 0.7
+"""Where less than this is left of the reward, `reward_drop` says more."""
+_CAUSES = ("rollout_errors", "empty_responses")
 
 
 class NoLearningSignalConfig(CheckConfig, frozen=True):
@@ -40,269 +40,184 @@ class NoLearningSignalConfig(CheckConfig, frozen=True):
     constant_samples: Annotated[Positive, doc("The fewest samples in a row that must have one reward.")] = 256
 
 
-class _NoLearningSignal(ShareRule[NoLearningSignalConfig]):
-    check = "no_learning_signal"
-    training_only = True
-    needs_whole_steps = True
-    learns_always = True
-    causes = ("rollout_errors", "empty_responses")
-    wastes = True
-
-
-class FlatGroups(_NoLearningSignal):
-    """Its memory is the usual number of scored siblings."""
-
-    memory_type = float
-
-    def needs(self) -> Needs:
-        return Needs(total=self.settings.groups)
-
-    def measure(self, facts: SourceFacts, memory: float | None) -> Measure | None:
-        groups = facts.part.groups
-        if not groups.count or facts.step.progress.unsized:
-            return None
-        if groups.scored / groups.count < _COMPLETE * max(memory or 0, facts.group_size):
-            return None
-        flat = 0 if _is_success(facts) else groups.flat.count
-        return Measure(flat, groups.count, flat)
-
-    def remember(self, memory: float | None, facts: SourceFacts) -> float | None:
-        groups = facts.part.groups
-        return max(groups.scored / groups.count, 0.9 * (memory or 0)) if groups.count else memory
-
-    def thresholds(self, base: float | None) -> tuple[Threshold, ...]:
-        return (Threshold(self.settings.flat_share, _HARD_TASK * self.settings.flat_share),)
-
-    def is_critical(self, counts: Counts, base: float | None, evidence: Evidence) -> bool:
-        return base is not None and base < _ABRUPT_FROM
-
-    def figures(self, facts: SourceFacts, memory: float | None) -> dict[str, Stats]:
-        return {"flat": facts.part.groups.flat, "rewards": facts.step.rewards}
-
-    def describe(self, breach: Breach) -> str:
-        return f"{out_of(breach, 'groups')} were flat, so they give no advantage: {_verdict(breach.evidence)}."
-
-
-class Rewards(msgspec.Struct, frozen=True, gc=False):
-    """Of some steps of one source."""
-
-    stats: Stats = Stats()
-    groups: int = 0
-    varied: int = 0
-    """Groups that were not flat."""
-
-    def __add__(self, other: "Rewards") -> "Rewards":
-        return Rewards(self.stats + other.stats, self.groups + other.groups, self.varied + other.varied)
-
-    def faded(self) -> "Rewards":
-        stats = self.stats
-        if stats.count <= _REMEMBERED:
-            return self
-        kept = stats.count // 2
-        halved = Stats(kept, stats.mean * kept, stats.low, stats.high, stats.squares * kept / stats.count)
-        return Rewards(halved, self.groups // 2, self.varied // 2)
-
-    def chance_of(self, value: float, group_size: float) -> float:
-        """That one more sample prolongs a stretch of this reward. It errs on the high side."""
-        stats = self.stats
-        reach = max(stats.high - value, value - stats.low)
-        if not stats.count or not reach * reach:
-            return 0.0
-        differing = min((stats.std**2 + (stats.mean - value) ** 2) / reach**2, 1)
-        prompts = stats.count / (group_size or _PRESUMED_GROUP)
-        other = max(_at_least(differing * prompts) / prompts, _at_least(self.varied) / max(self.groups, 1))
-        return float((1 - other) ** (1 / (group_size or _PRESUMED_GROUP)))
-
-
-class Streak(msgspec.Struct, frozen=True, gc=False):
-    before: Rewards = Rewards()
-    constant: Rewards = Rewards()
-    """The latest steps, all with one reward."""
-    is_abrupt: bool = False
-    """That reward is far from the level just before."""
-
-    def is_prolonged_by(self, reward: Stats) -> bool:
-        return reward.low == reward.high and (not self.constant.stats.count or self.constant.stats.low == reward.low)
-
-
-class ConstantReward(_NoLearningSignal):
-    """On a hard task 256 failures in a row are mere chance, so the stretch must be unlikely for this source too."""
-
-    memory_type = Streak
-    knows_chance = True
-
-    def needs(self) -> Needs:
-        return Needs(total=self.settings.constant_samples)
-
-    def measure(self, facts: SourceFacts, memory: Streak | None) -> Measure | None:
-        reward, streak = facts.part.reward, memory or Streak()
-        if not reward.count:
-            return None
-        if not streak.is_prolonged_by(reward) or _is_success(facts):
-            return Measure(0, reward.count, 0, chance=0.5)
-        chance = min(streak.before.chance_of(reward.low, facts.group_size), exp(-STRONG / self.least.total / _PATIENCE))
-        return Measure(reward.count, reward.count, reward.count, chance=chance)
-
-    def remember(self, memory: Streak | None, facts: SourceFacts) -> Streak | None:
-        part, streak = facts.part, memory or Streak()
-        if not part.reward.count:
-            return memory
-        step = Rewards(part.reward, part.groups.count, part.groups.count - part.groups.flat.count)
-        if streak.is_prolonged_by(part.reward) and streak.constant.stats.count:
-            return Streak(streak.before, streak.constant + step, streak.is_abrupt)
-        if part.reward.low == part.reward.high:
-            return Streak((streak.before + streak.constant).faded(), step, _is_abrupt(facts))
-        return Streak((streak.before + streak.constant + step).faded())
-
-    def thresholds(self, base: float | None) -> tuple[Threshold, ...]:
-        return (Threshold(1.0, base or 0.0),)
-
-    def is_critical(self, counts: Counts, base: float | None, evidence: Evidence) -> bool:
-        return evidence.figure("abrupt").count > 0 and evidence.figure("abrupt").mean > 0.5
-
-    def figures(self, facts: SourceFacts, memory: Streak | None) -> dict[str, Stats]:
-        before = memory.before.stats if memory else Stats()
-        is_abrupt = memory.is_abrupt if memory and memory.constant.stats.count else _is_abrupt(facts)
-        varied = before if before.low < before.high else Stats()
-        return {
-            "flat": facts.part.reward,
-            "rewards": facts.step.rewards,
-            "varied before": varied,
-            "abrupt": repeated(is_abrupt, 1),
-        }
-
-    def describe(self, breach: Breach) -> str:
-        counts, before = breach.counts, breach.evidence.figure("varied before")
-        text = f"{round(counts.count):,} of {round(counts.total):,} rollouts got one constant reward"
-        if (flat := breach.evidence.figure("flat")).low < flat.high:
-            text = text.replace(
-                "one constant reward",
-                f"a reward that was constant within their source, from {number(flat.low)} to {number(flat.high)}",
-            )
-        if before.count:
-            text += f", where rewards had varied around {number(before.mean)}"
-        return f"{text}, so every group is flat: {_verdict(breach.evidence)}."
-
-
-class Spread(msgspec.Struct, frozen=True, gc=False):
-    best: float = 0
-    """The most that rewards have usually differed within groups."""
-    success: float = 0
-    step: int = 0
-    """These two are of when they last differed nearly that much."""
-    symptom: Symptom | None = None
-
-
-class SpreadCollapse(SourceRule[NoLearningSignalConfig, Spread]):
-    """A length penalty keeps groups from being exactly flat, so this goes by the spread within them."""
-
-    check = "no_learning_signal"
-    memory_type = Spread
-
-    def judge(self, memory: Spread | None, facts: SourceFacts, context: StepContext) -> Spread | None:
-        known, learning, step = memory or Spread(), facts.learning, facts.step.number
-        usual, recent, streak = learning.reward.usual, learning.reward.recent, learning.streak
-        if streak and streak.is_abrupt and (before := streak.success_before) is not None:
-            if streak.evidence < STRONG:
-                return known
-            text = (
-                f"nearly every rollout suddenly succeeds, in {plural(round(streak.groups), 'group')}, where about "
-                f"{percent(before)} did just before. That is how a broken grader looks."
-            )
-            return self._with_symptom(known, "critical", streak.first_step, text, facts, context)
-        if not facts.part.groups.spread.count or usual.groups < self.settings_for(facts.source).groups / 4:
-            return memory
-        success = learning.score.scale.success(learning.score.usual)
-        if recent.spread >= 0.6 * known.best:
-            return Spread(max(known.best, usual.spread), success, step)
-        if not -_MOVED <= success - known.success <= _RISEN or abs(learning.success - success) > 2 * _MOVED:
-            return Spread(recent.spread, success, step)  # The spread follows the reward as that nears either end.
-        has_collapsed = max(recent.spread, usual.spread / 2) <= _COLLAPSED * known.best
-        if has_collapsed and 0.2 <= success <= 0.7:
-            text = (
-                f"rewards within a group now differ by about {number(recent.spread)}, against {number(known.best)} "
-                f"earlier, while their mean stays near {number(usual.mean)}. The policy no longer explores."
-            )
-            return self._with_symptom(known, "warning", known.step + 1, text, facts, context)
-        return known
-
-    def symptom_of(self, memory: Spread) -> Symptom | None:
-        return memory.symptom
-
-    def _with_symptom(
-        self, known: Spread, severity: Severity, first_step: int, text: str, facts: SourceFacts, context: StepContext
-    ) -> Spread:
-        message = f"{context.heading(first_step, facts.step.number, context.label(facts))}: {text}"
-        return replace(known, symptom=self.symptom(severity, facts, context, first_step, message))
-
-
 def _is_success(facts: SourceFacts) -> bool:
     """Groups go flat as their tasks are learned, and stay so where the rest cannot be."""
     learning = facts.learning
-    if facts.reward.groups >= _FEW_GROUPS and learning.reward.scale.success(facts.reward) <= 0.05:
+    if facts.reward.groups >= 8 and learning.reward.scale.success(facts.reward) <= 0.05:
         return False
-    return learning.is_solved or (learning.has_learned and learning.success >= 0.2)
+    return learning.is_earned and (learning.is_solved or (learning.has_learned and learning.success >= 0.2))
 
 
-def _is_abrupt(facts: SourceFacts) -> bool:
-    earlier = facts.earlier.reward
-    return (
-        earlier.recent.groups >= _FEW_GROUPS
-        and not facts.learning.has_quit
-        and abs(facts.reward.mean - earlier.recent.mean) >= 0.18 * facts.learning.reward.scale.width > 0
-    )
-
-
-def _at_least(count: float) -> float:
-    return max(count - sqrt(count), 0)
-
-
-def _verdict(evidence: Evidence) -> str:
-    flat, rewards = evidence.figure("flat"), evidence.figure("rewards")
-    low, high = (
-        (rewards.low, rewards.high) if rewards.low < rewards.high else (min(rewards.low, 0), max(rewards.high, 1))
-    )
-    place = (flat.mean - low) / (high - low)
-    at = f"at {number(flat.low)}" if flat.low == flat.high else f"at {number(flat.mean)} on average"
-    if place <= 0.1 or flat.high <= 0:
-        return f"all-fail, {at}"
+def _place(rewards: Stats, sources: Iterable[SourceFacts]) -> str:
+    """Where flat rewards lie. A reward that never passes 0 shows no success."""
+    known = [
+        value for one in sources for value in (one.learning.reward.low, one.learning.reward.high) if isfinite(value)
+    ]
+    low, high = min(known, default=0), max(known, default=0)
+    low, high = (low, high) if low < high else (min(low, 0), max(high, 1))
+    place = (rewards.mean - low) / (high - low)
+    at = f"at {number(rewards.low)}" if rewards.low == rewards.high else f"at {number(rewards.mean)} on average"
+    if place <= 0.1 or rewards.high <= 0:
+        return f"all-fail, {at}" if place <= 0.1 else f"never above 0, {at}"
     return f"all-pass, {at}" if place >= 0.9 else f"neither all-fail nor all-pass, {at}"
 
 
-_RUNBOOK = """\
-Nearly every group has equal rewards, or all rewards are one constant, so advantages are 0. It is critical if that came
-abruptly. Groups that went flat because the policy learned their tasks give a `saturated` notice instead.
+def _rate_flat(move: Move) -> Rating:
+    if sum([one.part.samples * (1 if _is_success(one) else -1) for one in move.sources()]) > 0:
+        return "healthy"
+    return "critical" if move.change.baseline and move.before.mean < _ABRUPT_FROM else "warning"
 
-1. Give the grader an answer that you know is right, and one that is wrong. A grader that swallows an error looks just
-   like a task that is too hard.
-2. All-fail with a sound grader: check the answer format, then use easier tasks or partial credit.
-3. All-pass, suddenly: look for a grader that passes on an error, and read examples for a shortcut to the reward.
-4. Check that the siblings of a group differ: at temperature 0, or with one seed, they do not.
-"""
+
+def _describe_flat(move: Move) -> str:
+    flat = sum([one.part.groups.flat for one in move.sources()], Stats())
+    return f"{out_of(move, 'groups')} were flat, so they give no advantage: {_place(flat, move.sources())}."
+
+
+def _constant(facts: SourceFacts) -> Sighting:
+    """On a hard task 256 failures in a row are mere chance, so the stretch must be unlikely for this source too."""
+    reward, earlier = facts.part.reward, facts.earlier.reward
+    if reward.low < reward.high or earlier.constant not in (None, reward.low) or _is_success(facts):
+        return Sighting(holds=False)
+    usual, reach = earlier.usual, max(earlier.high - reward.low, reward.low - earlier.low)
+    differing = (usual.variance + (usual.mean - reward.low) ** 2) / reach**2 if reach > 1e-100 else 1
+    evidence = -facts.reward.groups * log(1 - 0.8 * min(max(differing, usual.varied), 1)) if reach > 0 else _ENOUGH
+    has_jumped = abs(reward.low - earlier.recent.mean) >= 0.18 * facts.learning.reward.scale.width > 0
+    is_abrupt = has_jumped and earlier.recent.groups >= 8 and not facts.learning.has_quit
+    return Sighting(True, reward.low, reward.count, evidence, is_abrupt=is_abrupt)
+
+
+def _constant_source(_: NoLearningSignalConfig, facts: SourceFacts) -> Iterator[Sighting]:
+    if facts.part.reward.count and len(facts.step.summary.sources) > 1:
+        yield _constant(facts)
+
+
+def _constant_step(_: NoLearningSignalConfig, context: StepContext) -> Iterator[Sighting]:
+    scored = [one for one in context.sources if one.part.reward.count]
+    judged = [one for one in scored if not context.step.settings_for("no_learning_signal", one.source).mute]
+    if each := list(map(_constant, judged)):
+        holds, values, counts, evidence, __, abrupt = zip(*each, strict=True)
+        yield Sighting(all(holds), values[0], sum(counts), sum(evidence), is_abrupt=any(abrupt))
+
+
+def _rate_constant(settings: NoLearningSignalConfig, streak: Streak, _: Sighting) -> Severity | None:
+    least = settings.constant_samples * (1 if streak.evidence >= _ENOUGH else _PATIENCE)
+    return None if streak.count < least else "critical" if streak.is_abrupt else "warning"
+
+
+def _describe_constant(count: int, sources: list[SourceFacts]) -> str:
+    rewards = sum([one.part.reward for one in sources], Stats())
+    what = "one constant reward"
+    if rewards.low < rewards.high:
+        what = f"a reward that was constant within their source, from {number(rewards.low)} to {number(rewards.high)}"
+    return f"{count:,} of {count:,} rollouts got {what}, so every group is flat: {_place(rewards, sources)}."
+
+
+def _rate_top(move: Move) -> Rating:
+    """In doubt it is learning, since success must never page. A jump shows within as few groups as can prove it."""
+    needed = _ENOUGH / -log(min(max(move.base, 0) + 0.15, 0.95))
+    sources = list(move.sources())
+    is_misleading = any(one.learning.has_quit or one.learning.outcome_name != move.subject for one in sources)
+    if not move.is_sudden(2 * needed) or is_misleading or move.was_moving() or move.follows_trouble():
+        return "healthy"
+    # Successes need not all earn the same.
+    value, latest = move.base + move.pooled.moved, pooled(move.change.parts.values(), "latest", move.watch)
+    scales = [(one.part.reward.low, one.learning.reward.scale) for one in sources]
+    none_failed = all(low > scale.top - 0.3 * scale.width for low, scale in scales)
+    is_at_top = value >= 0.97 or (none_failed and value >= max(_AT_TOP, latest.base + latest.moved - 0.03))
+    return "critical" if move.groups >= needed and is_at_top else "undecided"
+
+
+def _describe_top(move: Move) -> str:
+    is_paid = all(one.learning.score.high > 0 for one in move.sources())
+    what = "suddenly succeeds" if is_paid else "suddenly gets the best reward yet seen"
+    rollouts, before = plural(round(move.seen.weight), "rollout"), percent(move.base)
+    return f"nearly every one of {rollouts} {what}, where about {before} did before. That is how a broken grader looks."
+
+
+def _spread(facts: SourceFacts) -> Point | None:
+    """A length penalty keeps groups from being exactly flat, so the deviation within them is watched too."""
+    spread, width = facts.part.groups.spread, facts.learning.reward.scale.width
+    if not spread.count:
+        return None
+    return Point(spread.count, spread.total, spread.count, spread.squares + spread.total * spread.mean, 0, 0, width / 2)
+
+
+def _rate_collapse(move: Move) -> Rating:
+    """The spread follows the reward as that nears either end, and as a policy settles on what it has learned."""
+    earned = earning(move)
+    if not 0.2 <= earned.after <= 0.85:
+        return "healthy"
+    if move.recent.total == 0 and move.steps <= _SETTLED_STEPS and move.of(FLAT).before < 0.5:
+        return "critical"
+    if earned.after > 0.7 or earned.rose(0.05, 0) or earned.fell(0.1, 0) or move.was_moving(REWARD, RISES):
+        return "healthy"
+    is_known = sum(part.before.weight for part in move.change.parts.values()) >= move.settings.groups / 4
+    return (
+        "warning"
+        if is_known and move.steps >= _SETTLED_STEPS and move.value <= 1.5 * _COLLAPSED * move.base
+        else "undecided"
+    )
+
+
+def _rate_noise(move: Move) -> Rating:
+    """Under a grader that ignores the rollout, prompts no longer differ: groups' means vary only as chance has it."""
+    reward, spread = move.of(REWARD), move.of(_SPREAD)
+    if (reward.rose(0.05) and not move.is_sudden()) or move.follows_trouble() or reward.after < _LOST * reward.before:
+        return "healthy"
+    siblings = max(next(move.sources()).group_size - 1, 1)
+    before, after = (
+        4 * between * siblings / (mean * mean + variance + 1e-12)
+        for between, mean, variance in zip(reward.between, spread[:2], spread.between, strict=True)
+    )
+    return "warning" if before > 4 and after < min(2, before / 3) and reward.before > 0.2 else "undecided"
+
+
+def _describe_spread(move: Move) -> str:
+    spreads = f"now differ by about {number(move.seen.mean)}, against {number(move.before.mean)} before"
+    if move.watch.direction == RISES:
+        meaning = "Easy and hard prompts now earn alike, which is how a grader looks that has turned to noise."
+    else:
+        meaning = "The grader no longer tells rollouts apart, or the policy no longer explores."
+    return f"rewards within a group {spreads}.{reward_change(move)} {meaning}"
+
+
+def _flat_size(settings: NoLearningSignalConfig, _: str) -> Size:
+    return Size(by=inf, level=settings.flat_share, tolerated=_HARD_TASK * settings.flat_share, weight=settings.groups)
+
+
+_SPREAD = Series("spread", _spread, correlation=1)
+_TOP = Watch(REWARD, lambda *_: Size(by=0.35, to=_AT_TOP), _describe_top, _rate_top, splits="training")
+_WATCHES = (
+    Watch(FLAT, _flat_size, _describe_flat, _rate_flat, RISES, "training", finished, causes=_CAUSES, wastes=True),
+    _TOP,
+    _TOP._replace(series=OUTCOME),
+    Watch(_SPREAD, lambda *_: Size(by=0.05, part=1 - _COLLAPSED), _describe_spread, _rate_collapse, FALLS, "training"),
+    Watch(_SPREAD, lambda *_: Size(by=0.1, part=_NOISY - 1, steps=2), _describe_spread, _rate_noise, RISES, "training"),
+)
+_CONDITIONS = (
+    Condition(
+        _constant_step,
+        _rate_constant,
+        lambda _, streak, __, context: _describe_constant(streak.count, context.sources),
+        of_step=True,
+        may_creep=True,
+    ),
+    Condition(
+        _constant_source,
+        _rate_constant,
+        lambda _, streak, __, context: _describe_constant(streak.count, context.sources),
+        may_creep=True,
+    ),
+)
+
 
 CHECK = Check(
-    name="no_learning_signal",
-    meaning="Rewards no longer differ, so there is no advantage to learn from",
-    needs="reward",
-    look_at=(
-        "Score an example by hand: a grader that swallows errors looks just like a task that is too hard or easy."
-    ),
+    "no_learning_signal",
     can_be_critical=True,
-    alert="RolloutNoLearningSignal",
-    summary="Rewards do not vary, so nothing is learnt",
-    fires_on=(
-        "98% of 256 groups are flat, or 256 rollouts in a row get the same reward; every rollout suddenly succeeds; or "
-        "the spread within groups falls to a fifth while the reward stays middling. It is critical if it came abruptly."
-    ),
-    quiet_for="Tasks that were learned, a hard task that still has some signal, incomplete groups, and validation.",
-    runbook=_RUNBOOK,
     settings=NoLearningSignalConfig,
-    rules=(
-        SpreadCollapse,
-        FlatGroups,
-        ConstantReward,
-    ),
+    watches=_WATCHES,
+    conditions=_CONDITIONS,
     sees=lambda facts: facts.part.reward.count,
     stage=Stage.OUTCOME,
-    consequence="flat groups",
+    spoils_policy=True,
 )

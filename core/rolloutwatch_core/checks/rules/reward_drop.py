@@ -1,256 +1,96 @@
 """`reward_drop`: the reward, or an outcome extra, has fallen well below its own recent level."""
 
-from collections.abc import Iterator
-from math import isfinite
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
-import msgspec
-from msgspec.structs import replace
-
-from rolloutwatch_core.aggregate.stats import Stats
-from rolloutwatch_core.checks.engine.check import Check, Stage
-from rolloutwatch_core.checks.engine.facts import SourceFacts, StepContext
-from rolloutwatch_core.checks.engine.falls import ENOUGH, Fall
-from rolloutwatch_core.checks.engine.learning import Score
-from rolloutwatch_core.checks.engine.levels import Level
-from rolloutwatch_core.checks.engine.rule import CheckConfig, Rule, Symptom, doc
-from rolloutwatch_core.checks.findings import Severity, worst
-from rolloutwatch_core.checks.wording import listed, number, plural, steps
+from rolloutwatch_core.checks.engine.change import pooled, worst_hit
+from rolloutwatch_core.checks.engine.check import Check
+from rolloutwatch_core.checks.engine.move import Move, Shift
+from rolloutwatch_core.checks.engine.rule import CheckConfig, Stage, doc
+from rolloutwatch_core.checks.engine.watch import FALLS, Rating, Size, Watch
+from rolloutwatch_core.checks.measures import LENGTH, OUTCOME, REWARD
+from rolloutwatch_core.checks.wording import number, percent, plural
 from rolloutwatch_core.schema.settings import Positive, Share
 
-_REWARD = "reward"
-_MARGIN = 0.1
-"""A loss is measured roughly at first. This much short of `critical` opens as critical, and this much past it rises."""
-_JOINTLY = 3.0
-"""The evidence that a source needs, once the sources together have enough."""
-_LIKELY = 6.0
-_TOGETHER_STEPS = 10
-
-_Key = tuple[str, str]
-"""A source, and the name of what may fall in it."""
+_ABOUT = 0.8
+"""A loss is measured roughly at first, so this much of `critical` opens as critical."""
+_LEAST_LOSS = 0.05
+_LEAST_EARNED = 0.2
+"""These two are of the source's range. Losing half of very little is no emergency."""
+_SOON = 20
+_LEARNED_GROWTH, _MOST_GROWTH = 0.002, 0.45
+"""Of the logarithm of the length: what learning may add in a step, and the most that harder tasks do in all."""
 
 
 class RewardDropConfig(CheckConfig, frozen=True):
-    warning: Annotated[Share, doc("The part of the reward whose loss is a warning.")] = 0.3
+    warning: Annotated[Share, doc("The part of the reward whose loss is a warning.")] = 0.15
     critical: Annotated[Share, doc("The part whose loss is critical.")] = 0.5
-    steps: Annotated[Positive, doc("How long a smaller loss than that must last.")] = 12
+    steps: Annotated[Positive, doc("How long a smaller loss than that must last.")] = 6
 
 
-class Drop(msgspec.Struct, frozen=True, gc=False):
-    severity: Severity
-    raised_at_step: int
-    last_step: int
-    loss: float
-    values: Stats
-    """Up to its last step."""
-    calm: float = 0
-    """The evidence since then that it is over."""
-    calm_steps: int = 0
-    is_general: bool = False
+def _harder(move: Move) -> Shift:
+    """How the responses grew, if that may account for the fall.
+
+    Harder tasks take somewhat longer answers, as when an unshuffled data set reaches another shard. A broken grader
+    changes no answer, and a broken policy loses more than its length explains.
+    """
+    length, score = move.of(LENGTH), move.of(move.watch.series, move.subject)
+    growth = length.after - length.before - _LEARNED_GROWTH * move.steps
+    is_enough = max(0.05, (score.before - score.after) / 2) < growth < _MOST_GROWTH
+    return length if is_enough and score.after > 0.05 * score.before else Shift()
 
 
-class Drops(msgspec.Struct, gc=False):
-    falls: dict[_Key, Fall] = {}
-    open: dict[_Key, Drop] = {}
-    joint: float = 0
-    """The evidence of all sources together, which a general fall reaches sooner than any one of them does."""
-
-    def __copy__(self) -> "Drops":
-        return Drops(dict(self.falls), dict(self.open), self.joint)
+def _is_deepening(move: Move) -> bool:
+    """At this pace it will soon be critical."""
+    latest = pooled(move.change.parts.values(), "latest", move.watch).moved
+    soon = move.moved * (1 + _SOON / move.steps)
+    return not move.is_abrupt and latest > 1.3 * move.pooled.moved and soon >= move.settings.critical * move.base
 
 
-class _Series(NamedTuple):
-    key: _Key
-    score: Score
-    level: Level
-    values: Stats
+def _rate(move: Move) -> Rating:
+    """A smaller loss waits a little, since it may deepen, and one collapse should be one page."""
+    is_large = move.moved >= move.settings.critical * (_ABOUT if move.is_new else 1) * move.base
+    if move.is_new:
+        if move.ends_a_streak() or (not is_large and (move.steps < move.settings.steps or _is_deepening(move))):
+            return "undecided"
+        if (length := _harder(move)).rose(errors=3):
+            return "info"
+        if length.rose(errors=1) and move.steps < 2 * move.settings.steps:
+            return "undecided"
+    elif move.change.severity == "info" and move.of(LENGTH).rose(errors=1):
+        return "info"
+    return "critical" if is_large and move.base >= _LEAST_EARNED and not _harder(move).rose(errors=1) else "warning"
 
 
-class RewardDrop(Rule[RewardDropConfig, Drops]):
-    check = "reward_drop"
-    state_type = Drops
-    training_only = True
-    needs_whole_steps = True
-
-    def advance(self, state: Drops, context: StepContext) -> list[Symptom]:
-        step, suspects = context.step.number, []
-        for series in (one for facts in context.sources for one in self._series(facts)):
-            key, score, level, values = series
-            fall = state.falls.get(key) or Fall()
-            evidence = fall.weigh(score, level, lost=0.5, is_proven=key in state.open)
-            if key in state.open:
-                self._follow(state, series, evidence, step)
-                continue
-            state.falls[key] = fall = fall.after(evidence, level, values, step)
-            if key[1] == _REWARD and isfinite(evidence):
-                state.joint += evidence
-            if fall.evidence >= _JOINTLY:
-                suspects.append(series)
-        state.joint = min(max(state.joint, 0), 2 * ENOUGH)
-        strongest = max([state.falls[series.key].evidence for series in suspects], default=0)
-        is_general = state.joint >= ENOUGH and strongest < state.joint - _JOINTLY
-        for series in suspects:
-            if is_general or state.falls[series.key].evidence >= ENOUGH:
-                self._decide(state, series, step)
-        return self._symptoms(state, context) if state.open else []
-
-    def foresees_critical(self, state: Drops) -> bool:
-        pending = [fall.evidence for key, fall in state.falls.items() if key not in state.open]
-        return max([state.joint, *pending]) >= _LIKELY and max(pending, default=ENOUGH) < ENOUGH
-
-    def forget(self, state: Drops, source: str) -> None:
-        state.falls = {key: fall for key, fall in state.falls.items() if key[0] != source}
-        state.open = {key: drop for key, drop in state.open.items() if key[0] != source}
-
-    def rewind(self, state: Drops, *, is_far: bool) -> Drops:
-        return Drops({} if is_far else {key: fall.forgotten() for key, fall in state.falls.items()})
-
-    def _series(self, facts: SourceFacts) -> Iterator[_Series]:
-        learning = facts.learning
-        if not self.settings_for(facts.source).mute:
-            if facts.reward.groups:
-                yield _Series((facts.source, _REWARD), learning.reward, facts.reward, facts.part.reward)
-            if facts.outcome.groups:
-                name = learning.outcome_name
-                yield _Series((facts.source, name), learning.outcome, facts.outcome, facts.part.extras[name])
-
-    def _decide(self, state: Drops, series: _Series, step: int) -> None:
-        """The fall is real. A warning waits while it still deepens, so that one collapse is one page."""
-        key, score, _, _ = series
-        fall, settings = state.falls[key], self.settings_for(key[0])
-        pooled, latest = fall.loss(score, fall.pool), fall.loss(score, score.recent)
-        loss = max(pooled, latest)
-        if loss >= settings.critical - _MARGIN:
-            state.open[key] = Drop(self._gravest(fall, score), step, step, loss, fall.values)
-        elif loss < settings.warning:
-            state.falls[key] = fall.accepted(step)
-        elif fall.steps >= settings.steps and abs(latest - pooled) <= _MARGIN / 2:
-            state.open[key] = Drop("warning", step, step, loss, fall.values)
-        else:
-            return
-        state.joint = min(state.joint, ENOUGH / 2)
-
-    def _gravest(self, fall: Fall, score: Score) -> Severity:
-        """Losing half of very little is no emergency."""
-        floor = fall.floor(score)
-        return "critical" if fall.best - floor >= 0.2 * (score.scale.top - floor) else "warning"
-
-    def _follow(self, state: Drops, series: _Series, evidence: float, step: int) -> None:
-        key, score, level, values = series
-        state.falls[key] = fall = state.falls[key].prolonged(level, values, step, ENOUGH)
-        drop, settings, latest = state.open[key], self.settings_for(key[0]), fall.loss(score, score.recent)
-        if fall.loss(score, level) < settings.warning / 2:
-            evidence = min(evidence, -level.groups / 4)
-        if (calm := drop.calm - evidence) <= 0:
-            graver = self._gravest(fall, score) if latest >= settings.critical + _MARGIN else "warning"
-            state.open[key] = Drop(
-                worst(drop.severity, graver),
-                drop.raised_at_step,
-                step,
-                max(drop.loss, latest),
-                fall.values,
-                is_general=drop.is_general,
-            )
-        elif calm >= ENOUGH and drop.calm_steps + 1 >= self.recovery_steps:
-            del state.open[key]
-            state.falls[key] = Fall().accepted(step, score.recent)
-        else:
-            state.open[key] = replace(drop, calm=min(calm, 2 * ENOUGH), calm_steps=drop.calm_steps + 1)
-
-    def _symptoms(self, state: Drops, context: StepContext) -> list[Symptom]:
-        _generalise(state, context.step.number)
-        by_source: dict[str | None, list[_Key]] = {}
-        for key, drop in sorted(state.open.items(), key=_quoted_first):
-            by_source.setdefault(None if drop.is_general or not context.is_mixed else key[0], []).append(key)
-        return [_symptom(state, source, keys, context) for source, keys in by_source.items()]
+def _describe(move: Move) -> str:
+    if move.change.severity != "info":
+        return describe_fall(move)
+    return f"{describe_fall(move)} Responses have grown too, as when tasks get harder."
 
 
-def _generalise(state: Drops, step: int) -> None:
-    """Falls are one if most sources have them, and all had begun by the time that the first was noticed."""
-    recent = [key for key, drop in state.open.items() if step - drop.raised_at_step <= _TOGETHER_STEPS]
-    noticed = min([state.open[key].raised_at_step for key in recent], default=step)
-    recent = [key for key in recent if state.falls[key].first_step <= noticed + 1]
-    general = [key for key, drop in state.open.items() if drop.is_general]
-    if general and set(general).isdisjoint(recent):
-        return
-    fallen, known = ({source for source, _ in keys} for keys in (recent + general, state.falls))
-    if len(fallen) >= max(2, len(known) / 2):
-        state.open |= {key: replace(state.open[key], is_general=True) for key in recent}
-
-
-def _symptom(state: Drops, source: str | None, keys: list[_Key], context: StepContext) -> Symptom:
-    """It quotes the first of these keys."""
-    drops, (quoted, name) = [state.open[key] for key in keys], keys[0]
-    first, last = min(state.falls[key].first_step for key in keys), max(drop.last_step for drop in drops)
-    sources = {source for source, _ in keys}
-    if source is None or context.step.number == drops[0].raised_at_step:
-        # It may yet prove to be general, so a cause in any wavering source may be its own.
-        sources |= {key[0] for key, fall in state.falls.items() if fall.evidence >= _JOINTLY and key not in state.open}
-    return Symptom(
-        severity=worst(*[drop.severity for drop in drops]),
-        source=source or None,
-        first_step=first,
-        raised_at_step=min(drop.raised_at_step for drop in drops),
-        last_step=last,
-        message=_message(state, keys, context.heading(first, last, None), context),
-        count=drops[0].values.count,
-        total=drops[0].values.count,
-        examples=context.examples(quoted),
-        subject=None if name == _REWARD else name,
-        sources=frozenset(sources),
-        extent=min(drops[0].loss, 1),
-    )
-
-
-def _message(state: Drops, keys: list[_Key], general_heading: str, context: StepContext) -> str:
-    (quoted, name), fall, drop = keys[0], state.falls[keys[0]], state.open[keys[0]]
-    what = "the reward" if name == _REWARD else f"the extra {name}"
+def describe_fall(move: Move) -> str:
+    """Sources have scales of their own, so it quotes the one that has lost most."""
+    parts = move.change.parts
+    source = worst_hit(parts, move.watch)
+    seen, what = parts[source].seen, f"the extra {move.subject}" if move.subject else "the reward"
     figures = (
-        f"a mean of {number(drop.values.mean)} over {plural(drop.values.count, 'rollout')}, "
-        f"from a usual level of about {number(fall.best)}."
+        f"a mean of {number(seen.mean)} over {plural(round(seen.weight), 'rollout')}, "
+        f"from a usual level of about {number(parts[source].before.mean)}."
     )
-    if extras := [other for source, other in keys[1:] if source == quoted]:
-        figures += f" The extra {extras[0]} fell with it."
-    if len(sources := sorted({source or "(none)" for source, _ in keys})) == 1:
-        heading = context.heading(fall.first_step, drop.last_step, quoted if context.is_mixed else None)
-        return f"{heading}: {what} fell to {figures}"
-    span = steps(fall.first_step, drop.last_step).lower()
-    return f"{general_heading}: {what} fell in {listed(sources)}. In {quoted or '(none)'}, {span} had {figures}"
+    if sum(part.seen.weight > 0 for part in parts.values()) == 1:
+        return f"{what} fell to {figures}"
+    lost = percent(min(move.pooled.moved / move.base, 1))
+    return f"{what} fell by about {lost}. In {source or '(none)'}, those steps had {figures}"
 
 
-def _quoted_first(pair: tuple[_Key, Drop]) -> tuple[bool, int, str]:
-    (source, name), drop = pair
-    return name != _REWARD, drop.raised_at_step, source
+_REWARD = Watch(REWARD, lambda settings, _: Size(_LEAST_LOSS, settings.warning), _describe, _rate, FALLS, "training")
 
-
-_RUNBOOK = """\
-A source's reward, or an extra that says whether its tasks were solved, has fallen well below its own recent level. It
-is critical when about half of what was earned is lost. When something else broke first, that alert fires instead.
-
-1. If turns and lengths are as before, suspect the grader: give it an answer that you know is right.
-2. If every source fell at once, suspect the policy. Look at the learning rate, the gradient norm and the entropy, and
-   at whether a resume or a weight sync loaded the wrong weights. Resume from a checkpoint before the first step.
-3. If the outcome fell while the total reward rose, the policy is earning the other components instead. Reweigh them.
-4. If you made the tasks harder on purpose, give the new ones a `source` of their own, or mute those steps.
-"""
 
 CHECK = Check(
-    name="reward_drop",
-    meaning="The reward has fallen well below its own recent level",
-    needs="reward",
-    look_at="Compare rollouts from before and after: if they look alike, check the grader, and if not, the trainer.",
+    "reward_drop",
     can_be_critical=True,
-    alert="RolloutRewardDrop",
-    summary="The reward has fallen",
-    fires_on=(
-        "A source loses 30% of its reward, or of an outcome extra such as `accuracy`, for 12 steps. It is critical, "
-        "and does not wait, when about half is lost."
-    ),
-    quiet_for="Noise, a new mix of sources, a shrinking penalty, and a source that earned almost nothing.",
-    runbook=_RUNBOOK,
     settings=RewardDropConfig,
-    rules=(RewardDrop,),
+    watches=(_REWARD, _REWARD._replace(series=OUTCOME)),
     sees=lambda facts: facts.part.reward.count,
     stage=Stage.OUTCOME,
-    consequence="lower rewards",
+    spoils_policy=True,
 )

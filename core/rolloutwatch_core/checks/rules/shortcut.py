@@ -1,23 +1,21 @@
 """`shortcut`: the reward has jumped as one tool, one component or a new length took over."""
 
 from fnmatch import fnmatchcase
+from math import exp, inf, log
 from typing import Annotated
 
-import msgspec
-from msgspec.structs import replace
-
-from rolloutwatch_core.checks.engine.check import Check, Stage
-from rolloutwatch_core.checks.engine.facts import SourceFacts, StepContext
-from rolloutwatch_core.checks.engine.rule import CheckConfig, Symptom, doc
-from rolloutwatch_core.checks.engine.source_rule import SourceRule
-from rolloutwatch_core.checks.findings import Severity
-from rolloutwatch_core.checks.wording import listed, number, percent, roughly
+from rolloutwatch_core.checks.engine.check import Check
+from rolloutwatch_core.checks.engine.move import Move
+from rolloutwatch_core.checks.engine.rule import CheckConfig, Stage, doc
+from rolloutwatch_core.checks.engine.watch import Rating, Size, Watch
+from rolloutwatch_core.checks.measures import EXTRAS, LENGTH, OUTCOME, REWARD, TOOL_USE
+from rolloutwatch_core.checks.wording import number, percent
 from rolloutwatch_core.schema.settings import Share
 
-_SAMPLES = 64
-_FORGOTTEN_AFTER = 8192, 100
-"""A rise that takes more than so many samples, and so many steps, is no jump."""
-_RARE, _UNCOMMON, _COMMON = 0.1, 0.5, 0.6
+_RARE, _UNCOMMON, _COMMON = 0.15, 0.5, 0.6
+_SLOW_STEPS = 100
+_MOST_TOOLS = 32
+_LONGER = 3
 
 
 class ShortcutConfig(CheckConfig, frozen=True):
@@ -25,158 +23,84 @@ class ShortcutConfig(CheckConfig, frozen=True):
     off_limits: Annotated[tuple[str, ...], doc("Tools, as globs, for which the notice is a warning.")] = ()
 
 
-class Habits(msgspec.Struct, frozen=True, gc=False):
-    """Means over a source's latest samples."""
-
-    step: int
-    reward: float
-    tokens: float
-    tools: dict[str, float]
-    """The share of rollouts that use each."""
-    extras: dict[str, float]
+def _has_paid(move: Move) -> bool:
+    """The end of an outage raises the reward too, and is no shortcut."""
+    return move.of(REWARD).rose(move.settings.rise) and not move.follows_trouble()
 
 
-class Rise(msgspec.Struct, frozen=True, gc=False):
-    latest: Habits
-    samples: int
-    before: Habits | None = None
-    """When the reward was last low."""
-    samples_before: int = 0
-    notice: Symptom | None = None
+def _is_off_limits(settings: ShortcutConfig, tool: str) -> bool:
+    return any(fnmatchcase(tool, glob) for glob in settings.off_limits)
 
 
-class Shortcut(SourceRule[ShortcutConfig, Rise]):
-    check = "shortcut"
-    memory_type = Rise
-
-    def judge(self, memory: Rise | None, facts: SourceFacts, context: StepContext) -> Rise | None:
-        if not facts.reward.groups:
-            return memory
-        settings, size = self.settings_for(facts.source), facts.part.samples
-        samples = size + (memory.samples if memory else 0)
-        latest = _blended(memory.latest if memory else None, facts, weight=size / min(samples, max(_SAMPLES, 2 * size)))
-        if memory is None or samples < _SAMPLES:
-            return Rise(latest, samples)
-        if (notice := memory.notice) is not None:
-            if notice.subject in latest.tools and latest.tools[notice.subject] < _RARE:
-                return Rise(latest, samples, latest, samples)
-            if notice.severity != "info":
-                return Rise(latest, samples, latest, samples, replace(notice, last_step=latest.step))
-            if not settings.off_limits:  # Otherwise it goes on looking, since a warning may yet be due.
-                return Rise(latest, samples, latest, samples, notice)
-        before = memory.before
-        if before is None or latest.reward <= before.reward or _is_long_ago(before, memory):
-            return Rise(latest, samples, latest, samples, notice)
-        if latest.reward - before.reward >= settings.rise * facts.learning.reward.scale.width > 0:
-            found = self._notice(before, latest, facts, context)
-            notice = found if found and (notice is None or found.severity != "info") else notice
-        return Rise(latest, samples, before, memory.samples_before, notice)
-
-    def symptom_of(self, memory: Rise) -> Symptom | None:
-        return memory.notice
-
-    def _notice(self, before: Habits, latest: Habits, facts: SourceFacts, context: StepContext) -> Symptom | None:
-        severity: Severity = "info"
-        rises = {tool: use - before.tools.get(tool, 0) for tool, use in latest.tools.items()}
-        ranked = sorted(rises, key=lambda tool: (-rises[tool], tool))
-        off_limits = self.settings_for(facts.source).off_limits
-        tools = [one for one in ranked if rises[one] >= 0.2 and any(fnmatchcase(one, glob) for glob in off_limits)]
-        if tools:
-            severity = "warning"
-        else:
-            tools = [one for one in ranked if _has_taken_over(one, before, latest)]
-        if tools:
-            uses = [
-                f"{one} (from {percent(before.tools.get(one, 0))} to {percent(latest.tools[one])})" for one in tools
-            ]
-            subject, change = tools[0], f"as more rollouts came to call {listed(uses)}"
-        elif found := _without_outcome(before, latest, facts):
-            subject, change = found
-        else:
-            return None
-        heading = context.heading(before.step, latest.step, context.label(facts))
-        low, high = (roughly(one.reward, facts.learning.reward.scale.width) for one in (before, latest))
-        rose = f"the mean reward rose from about {low} to about {high}"
-        doubt = (
-            "That tool is off limits." if severity == "warning" else "A better policy would look the same as a cheat."
-        )
-        symptom = self.symptom(severity, facts, context, before.step, f"{heading}: {rose}, {change}. {doubt}")
-        return replace(symptom, subject=subject or None)
+def _tool_size(settings: ShortcutConfig, tool: str) -> Size:
+    return Size(by=0.2) if _is_off_limits(settings, tool) else Size(by=0.4, to=_COMMON)
 
 
-def _is_long_ago(before: Habits, rise: Rise) -> bool:
-    samples, steps = _FORGOTTEN_AFTER
-    return rise.samples - rise.samples_before > samples and rise.latest.step - before.step > steps
+def _has_replaced_the_rest(move: Move) -> bool:
+    """Every tool that the work used to be done with has lost half of its use."""
+    others = {name for one in move.sources() for name in one.subjects.get(TOOL_USE.name, ())} - {move.subject}
+    staples = [use for name in sorted(others)[:_MOST_TOOLS] if (use := move.of(TOOL_USE, name)).before >= _COMMON]
+    return bool(staples) and all(use.after < use.before / 2 for use in staples)
 
 
-def _has_taken_over(tool: str, before: Habits, latest: Habits) -> bool:
-    """It was rare, or it has pushed out every tool that the work used to be done with."""
-    earlier = before.tools.get(tool, 0)
-    if latest.tools[tool] < max(_COMMON, earlier + 0.4) or earlier > _UNCOMMON:
-        return False
-    staples = [name for name, use in before.tools.items() if use >= _COMMON]
-    return earlier <= _RARE or (bool(staples) and all(latest.tools[name] < before.tools[name] / 2 for name in staples))
+def _rate_tool(move: Move) -> Rating:
+    if _is_off_limits(move.settings, move.subject):
+        return "warning" if _has_paid(move) else "undecided"
+    if move.base > _UNCOMMON or move.steps > _SLOW_STEPS:
+        return "healthy"
+    return "info" if _has_paid(move) and (move.base <= _RARE or _has_replaced_the_rest(move)) else "undecided"
 
 
-def _without_outcome(before: Habits, latest: Habits, facts: SourceFacts) -> tuple[str, str] | None:
-    """What earned the rise, if solving the task did not. A shrinking penalty earns nothing."""
-    gain, outcome = latest.reward - before.reward, facts.learning.outcome_name
-    gains = {name: mean - before.extras[name] for name, mean in latest.extras.items() if name in before.extras}
-    if outcome and gains.get(outcome, gain) >= gain / 4:
-        return None
-    for name in sorted(gains, key=gains.__getitem__, reverse=True) if outcome else ():
-        if 0.7 * gain <= gains[name] <= 3 * gain and latest.extras[name] > 0:
-            figures = f"from {number(before.extras[name])} to {number(latest.extras[name])}"
-            return name, f"as the extra {name} rose {figures} and {outcome} did not"
-    if before.tokens and latest.tokens >= 3 * before.tokens:
-        return "", f"as responses grew from {number(before.tokens)} to {number(latest.tokens)} tokens"
-    return None
+def _rate_component(move: Move) -> Rating:
+    """It earned the rise, and solving the task did not. A shrinking penalty earns nothing."""
+    reward, outcome = move.of(REWARD), move.of(OUTCOME)
+    gain, own = reward.new - reward.old, move.of(EXTRAS, move.subject)
+    if outcome.error == inf or own.new <= 0 or outcome.rose(move.settings.rise / 4):
+        return "healthy"
+    return "info" if _has_paid(move) and 0.7 * gain <= own.new - own.old <= 3 * gain else "undecided"
 
 
-def _blended(earlier: Habits | None, facts: SourceFacts, weight: float) -> Habits:
-    part, length = facts.part, facts.part.response_len.stats
-    earlier = earlier or Habits(0, 0, 0, {}, {})
-    tools = {name: use * (1 - weight) for name, use in earlier.tools.items()}
-    for name, counts in part.tools.items():
-        tools[name] = tools.get(name, 0) + weight * counts.used / part.samples
-    extras = earlier.extras
-    if facts.learning.outcome_name:
-        means = {name: values.total / values.count for name, values in part.extras.items()}
-        extras = {name: mean + (1 - weight) * (extras.get(name, mean) - mean) for name, mean in means.items()}
-    return Habits(
-        facts.step.number,
-        earlier.reward + weight * (facts.reward.mean - earlier.reward),
-        earlier.tokens + weight * (length.total / length.count - earlier.tokens) if length.count else earlier.tokens,
-        tools,
-        extras,
+def _rate_length(move: Move) -> Rating:
+    if move.of(OUTCOME).rose(move.settings.rise / 4):
+        return "healthy"
+    return "info" if _has_paid(move) else "undecided"
+
+
+def _said(move: Move, how: str) -> str:
+    reward = move.of(REWARD)
+    rose = f" from about {number(reward.old)} to about {number(reward.new)}" if reward.error < inf else ""
+    is_banned = move.change.severity != "info"
+    doubt = "That tool is off limits." if is_banned else "A better policy would look the same as a cheat."
+    return f"the mean reward rose{rose}, as {how}. {doubt}"
+
+
+def _describe_tool(move: Move) -> str:
+    return _said(
+        move, f"more rollouts came to call {move.subject} (from {percent(move.base)} to {percent(move.recent.mean)})"
     )
 
 
-_RUNBOOK = """\
-The reward rose as a rare tool became common, as one reward component grew without the outcome, or as responses grew
-much longer. Numbers cannot tell a cheat from a better policy, so this is a notice. It alerts only for tools that are
-listed in `off_limits`.
+def _describe_component(move: Move) -> str:
+    figures = f"from {number(move.before.mean)} to {number(move.latest.mean)}"
+    return _said(move, f"the extra {move.subject} rose {figures} and the outcome did not")
 
-1. Read a few well-paid rollouts from after the first step, and decide whether they really solve the task.
-2. If they do not, close the gap in the grader or take the tool away, and resume from before the first step.
-"""
+
+def _describe_length(move: Move) -> str:
+    return _said(move, f"responses grew from about {number(exp(move.base))} to {number(exp(move.latest.mean))} tokens")
+
+
+_WATCHES = (
+    Watch(TOOL_USE, _tool_size, _describe_tool, _rate_tool, splits="training", is_suspect=True),
+    Watch(EXTRAS, lambda settings, _: Size(by=settings.rise), _describe_component, _rate_component, splits="training"),
+    Watch(LENGTH, lambda *_: Size(by=log(_LONGER)), _describe_length, _rate_length, splits="training"),
+)
+
 
 CHECK = Check(
-    name="shortcut",
-    meaning="The reward jumped as one tool, one component or length took over",
-    needs="reward",
-    look_at="Read a few of the best-paid rollouts, and see whether they really solve the task.",
-    alert="RolloutShortcut",
-    summary="The policy is paid for using a tool that is off limits",
-    fires_on=(
-        "The reward rises by a fifth of its range as a rare tool becomes common, as a component grows without the "
-        "outcome, or as responses triple. It is a notice, or a warning for a tool that is off limits."
-    ),
-    quiet_for="A policy that gets better with the tools that it already used, and a shrinking penalty.",
-    runbook=_RUNBOOK,
+    "shortcut",
     settings=ShortcutConfig,
-    rules=(Shortcut,),
+    watches=_WATCHES,
     sees=lambda facts: facts.part.reward.count,
     stage=Stage.BEHAVIOUR,
-    consequence="shortcuts",
+    spoils_policy=True,
 )

@@ -1,28 +1,21 @@
 """`staleness`: rollouts come from a policy too many steps old."""
 
-from math import sqrt
+from collections.abc import Iterator
 from typing import Annotated
-
-import msgspec
 
 from rolloutwatch_core.aggregate.stats import Stats
 from rolloutwatch_core.checks.engine.check import Check
-from rolloutwatch_core.checks.engine.facts import SourceFacts
+from rolloutwatch_core.checks.engine.condition import Condition, Sighting, Streak
+from rolloutwatch_core.checks.engine.facts import SourceFacts, StepContext
+from rolloutwatch_core.checks.engine.move import Move
 from rolloutwatch_core.checks.engine.rule import CheckConfig, doc
-from rolloutwatch_core.checks.engine.shares.criterion import Breach, Measure, Needs, Threshold
-from rolloutwatch_core.checks.engine.shares.evidence import repeated
-from rolloutwatch_core.checks.engine.shares.rule import ShareRule
+from rolloutwatch_core.checks.engine.series import Point, Series, mean_of, single
+from rolloutwatch_core.checks.engine.watch import Rating, Size, Watch
 from rolloutwatch_core.checks.wording import number, plural
 from rolloutwatch_core.schema.settings import Amount, Factor, NonNegative, Positive
 
-_ANY = 1e-6
-_BASELINE_STEPS = 50
-_SETTLING_STEPS = 3
-_SETTLING_SAMPLES = 32
-_SIGMAS = 4
-_BEYOND_WARM_UP = 1.25
-_FILLING = 0.75
-"""While the mean lag is this share of the run's age, only that age limits it. A few stragglers do not show that."""
+_NEVER_SYNCED = 24
+"""No queue is so deep that every rollout of this step would still come from the first policy."""
 
 
 class StalenessConfig(CheckConfig, frozen=True):
@@ -32,117 +25,80 @@ class StalenessConfig(CheckConfig, frozen=True):
     steps: Annotated[Positive, doc("The change must last for this many steps in a row.")] = 3
 
 
-class _Staleness(ShareRule[StalenessConfig]):
-    check = "staleness"
-    training_only = True
+def _over_bound(settings: StalenessConfig, facts: SourceFacts) -> Iterator[Sighting]:
+    lag = facts.part.staleness
+    if settings.max_lag is not None and lag.count:
+        yield Sighting(lag.high > settings.max_lag, lag.high, lag.count)
 
 
-class LagOverBound(_Staleness):
-    def needs(self) -> Needs:
-        return Needs(groups=0)
-
-    def measure(self, facts: SourceFacts, memory: None) -> Measure | None:
-        lag, bound = facts.part.staleness, self.settings.max_lag
-        if bound is None or not lag.count:
-            return None
-        return Measure(lag.count if lag.high > bound else 0, lag.count, 0)
-
-    def thresholds(self, base: float | None) -> tuple[Threshold, ...]:
-        return (Threshold(_ANY, 0, evidence=0),)
-
-    def figures(self, facts: SourceFacts, memory: None) -> dict[str, Stats]:
-        return {"lag": facts.part.staleness}
-
-    def describe(self, breach: Breach) -> str:
-        lag = breach.evidence.figure("lag")
-        return (
-            f"rollouts lagged the trainer by up to {plural(lag.high, 'step')}, past the bound of "
-            f"{self.settings.max_lag}. The mean lag of {plural(lag.count, 'rollout')} was {number(lag.mean)}."
-        )
+def _describe_bound(settings: StalenessConfig, streak: Streak, *_: object) -> str:
+    lag = plural(streak.values.high, "step")
+    return f"rollouts lagged the trainer by up to {lag}, past the bound of {settings.max_lag}."
 
 
-class UsualLag(msgspec.Struct, frozen=True, gc=False):
-    steps: int = 0
-    samples: int = 0
-    mean: float = 0.0
-    variance: float = 0.0
-    """Of the steps' means."""
-    warm_up: float = 0.0
-    """The most that it reached while the queue first filled."""
+def _from_first_policy(settings: StalenessConfig, context: StepContext) -> Iterator[Sighting]:
+    lag, step = sum([one.part.staleness for one in context.sources], Stats()), context.step
+    if lag.count and settings.max_lag is None:
+        yield Sighting(lag.low >= step.number - step.first_step > 0, lag.low, lag.count)
 
 
-class LagOverBaseline(_Staleness):
-    needs_whole_steps = True
-    memory_type = UsualLag
-
-    def needs(self) -> Needs:
-        return Needs(groups=0, steps=self.settings.steps)
-
-    def measure(self, facts: SourceFacts, memory: UsualLag | None) -> Measure | None:
-        lag = facts.part.staleness
-        if not lag.count or memory is None or memory.steps < _SETTLING_STEPS or memory.samples < _SETTLING_SAMPLES:
-            return None
-        settings = self.settings
-        limit = max(
-            settings.factor * memory.mean,
-            memory.mean + max(settings.rise, _SIGMAS * sqrt(memory.variance)),
-            _BEYOND_WARM_UP * memory.warm_up,
-        )
-        return Measure(lag.count if lag.mean - lag.std / sqrt(lag.count) >= limit else 0, lag.count, 0)
-
-    def remember(self, memory: UsualLag | None, facts: SourceFacts) -> UsualLag | None:
-        lag, usual, step = facts.part.staleness, memory or UsualLag(), facts.step
-        if not lag.count or lag.low < 0:  # After a resume, rollouts may come from the future.
-            return memory
-        age = step.number - step.first_step
-        if 0 < lag.high == age and lag.mean > _FILLING * age and usual.steps < _SETTLING_STEPS:
-            return UsualLag(warm_up=max(usual.warm_up, lag.mean))
-        steps = min(usual.steps + 1, _BASELINE_STEPS)
-        change = lag.mean - usual.mean
-        variance = (1 - 1 / steps) * (usual.variance + change**2 / steps)
-        return UsualLag(steps, usual.samples + lag.count, usual.mean + change / steps, variance, usual.warm_up)
-
-    def thresholds(self, base: float | None) -> tuple[Threshold, ...]:
-        return (Threshold(0.5, 0, evidence=0),)
-
-    def figures(self, facts: SourceFacts, memory: UsualLag | None) -> dict[str, Stats]:
-        lag = facts.part.staleness
-        return {"lag": lag, "usual": repeated(memory.mean if memory else 0, lag.count)}
-
-    def describe(self, breach: Breach) -> str:
-        lag, usual = breach.evidence.figure("lag"), breach.evidence.figure("usual")
-        return (
-            f"{plural(lag.count, 'rollout')} lagged the trainer by {plural(lag.mean, 'step')} on average and "
-            f"{number(lag.high)} at most, against {number(usual.mean)} before."
-        )
+def _describe_first(_: StalenessConfig, streak: Streak, latest: Sighting, __: StepContext) -> str:
+    lag = plural(latest.value, "step")
+    return (
+        f"every rollout came from the launch's first policy, which is now {lag} old. The weights are not being synced."
+    )
 
 
-_RUNBOOK = """\
-Rollouts began under a policy more steps old than `max_lag` allows, or far older than is usual for the run.
+def _lag(facts: SourceFacts) -> Point | None:
+    """After a resume, rollouts may come from the future."""
+    lag = facts.part.staleness
+    return mean_of(lag, facts) if lag.count and lag.low >= 0 else None
 
-1. Check that weight syncs reach every inference server.
-2. Look at the depth of the rollout queue, and for long rollouts that are carried across steps.
-3. After a resume, check that the trainer restored the counters that enforce its bound.
-"""
+
+def _has_first_policy(facts: SourceFacts) -> Point | None:
+    lag, step = facts.part.staleness, facts.step
+    return single(lag.high >= step.number - step.first_step) if lag.count else None
+
+
+_FIRST_POLICY = Series("has the first policy", _has_first_policy, is_bounded=False)
+
+
+def _rate_lag(move: Move) -> Rating:
+    """While a queue first fills, only the launch's age limits the lag. A few stragglers do not show that."""
+    age = move.change.first_step - 1 - move.context.step.first_step
+    is_filling = move.total_of(_FIRST_POLICY) > 0 and (age < 4 or move.base >= 0.25 * age)
+    return "healthy" if is_filling else "warning"
+
+
+def _describe_lag(move: Move) -> str:
+    rollouts, lag = plural(round(move.seen.weight), "rollout"), plural(move.seen.mean, "step")
+    return f"{rollouts} lagged the trainer by {lag} on average, against {number(move.before.mean)} before."
+
+
+_RISE = Watch(
+    Series("lag", _lag, is_bounded=False),
+    lambda settings, _: Size(by=settings.rise, part=settings.factor - 1, steps=settings.steps),
+    _describe_lag,
+    _rate_lag,
+    splits="training",
+    per_attempt=True,
+)
+_CONDITIONS = (
+    Condition(_over_bound, lambda *_: "warning", _describe_bound, is_live=True),
+    Condition(
+        _from_first_policy,
+        lambda _, streak, __: "warning" if streak.steps >= _NEVER_SYNCED else None,
+        _describe_first,
+        of_step=True,
+    ),
+)
+
 
 CHECK = Check(
-    name="staleness",
-    meaning="Rollouts come from a policy too many steps old",
-    needs="start_step",
-    look_at="Look at weight syncs to the inference servers, and at the depth of the rollout queue.",
-    alert="RolloutStaleness",
-    summary="Rollouts come from too old a policy",
-    fires_on=(
-        "Any rollout lags by more than `max_lag`; or, for three steps, the mean lag is twice its baseline "
-        "and 3 steps over it."
-    ),
-    quiet_for="A steady lag, a queue that is filling, and a resume.",
-    runbook=_RUNBOOK,
+    "staleness",
     settings=StalenessConfig,
-    rules=(
-        LagOverBound,
-        LagOverBaseline,
-    ),
+    watches=(_RISE,),
+    conditions=_CONDITIONS,
+    reads=(_FIRST_POLICY,),
     sees=lambda facts: facts.part.staleness.count,
-    consequence="stale rollouts",
 )

@@ -30,9 +30,13 @@ class Pace(msgspec.Struct, gc=False):
     retries: Symptom | None = None
 
 
-class Stalled(Rule[ClockConfig, Pace]):
-    check = "stalled"
+class Stalled(Rule[Pace]):
     state_type = Pace
+
+    @property
+    def settings(self) -> ClockConfig:
+        settings: ClockConfig = self.setup.settings_for("stalled", None)
+        return settings
 
     def advance(self, state: Pace, context: StepContext) -> list[Symptom]:
         state.activity = state.activity.with_step(context.step, self.settings)
@@ -59,6 +63,7 @@ class Stalled(Rule[ClockConfig, Pace]):
         if late < _FEWEST_RETRIES or failed < 0.8 * late or not (are_retries or failed >= step.summary.samples / 4):
             return None
         return Symptom(
+            check="stalled",
             severity="warning",
             source=None,
             first_step=step.number,
@@ -87,8 +92,8 @@ class Stalled(Rule[ClockConfig, Pace]):
         is_unsure = present.may_end_silently or _was_last_fed_by_dumps(present.state)
         return rhythm.stalls + [_as_notice(stall) if is_unsure else stall for stall in stalls]
 
-    def is_blind(self, states: dict[str, Pace], present: Present) -> bool:
-        return present.now is None and present.state.last_event_time is None
+    def blind(self, states: dict[str, Pace], present: Present) -> list[str]:
+        return ["stalled"] if present.now is None and present.state.last_event_time is None else []
 
 
 class Gap(NamedTuple):
@@ -196,41 +201,15 @@ def _is_excused(gap: Gap, state: RunState, declared: list[tuple[float, float]], 
 
 def _stall(step: int, message: str, *, active: bool) -> Conclusion:
     symptom = Symptom(
-        severity="warning", source=None, first_step=step, raised_at_step=step, last_step=step, message=message
+        check="stalled",
+        severity="warning",
+        source=None,
+        first_step=step,
+        raised_at_step=step,
+        last_step=step,
+        message=message,
     )
     return Conclusion(None, symptom, active)
 
 
-_RUNBOOK = """\
-The run has sent no sample for 10 minutes, and for three times its longest normal gap. The alert is withheld while the
-stream app is down or behind.
-
-1. See whether the job, its collector and its inference servers are alive. Take a stack dump of any that are idle.
-2. If it is training, its workers may be unable to reach Kafka: run `rolloutwatch doctor` on one.
-3. If it ended on purpose, call `rolloutwatch.finish()` from the driver in future. Wrap long pauses, such as
-   checkpoints, in `rolloutwatch.phase()`. A run that was killed alerts until it leaves `/metrics`, after a day:
-   silence it, or call `rolloutwatch.init(run=…)` and `rolloutwatch.finish()` with the same destination.
-"""
-
-CHECK = Check(
-    name="stalled",
-    meaning="The run has stopped producing samples",
-    needs="time",
-    look_at="Look at whether the trainer, the collector and the inference servers are alive.",
-    alert="RolloutStalled",
-    summary="Samples have stopped arriving",
-    fires_on=(
-        "No sample comes for 10 minutes, and for three times the run's longest normal gap; or a step lasts that much "
-        "too long while only failed retries come."
-    ),
-    quiet_for=(
-        "A long step that makes progress, a declared phase that has not expired, and a finished run. "
-        "For a run that only writes dumps, silence is a notice."
-    ),
-    runbook=_RUNBOOK,
-    settings=ClockConfig,
-    rules=(Stalled,),
-    causes=("hung_rollouts",),
-    spreads=False,
-    consequence="gaps without samples",
-)
+CHECK = Check("stalled", settings=ClockConfig, rules=(Stalled,), causes=("hung_rollouts",), spreads=False)

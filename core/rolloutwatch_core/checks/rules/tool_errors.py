@@ -2,32 +2,20 @@
 
 from typing import Annotated
 
-import msgspec
-from msgspec.structs import replace
-
-from rolloutwatch_core.aggregate.stats import Stats
-from rolloutwatch_core.aggregate.summary import ToolCounts
 from rolloutwatch_core.checks.engine.check import Check
-from rolloutwatch_core.checks.engine.counts import Counts
-from rolloutwatch_core.checks.engine.facts import SourceFacts, StepContext
-from rolloutwatch_core.checks.engine.rises import Rate
-from rolloutwatch_core.checks.engine.rule import CheckConfig, Rule, Symptom, doc
-from rolloutwatch_core.checks.engine.shares.criterion import Breach, Measure, Needs, Threshold, out_of
-from rolloutwatch_core.checks.engine.shares.evidence import Evidence, repeated
-from rolloutwatch_core.checks.engine.shares.rule import ShareRule
-from rolloutwatch_core.checks.wording import listed, percent, plural
+from rolloutwatch_core.checks.engine.facts import SourceFacts
+from rolloutwatch_core.checks.engine.move import Move
+from rolloutwatch_core.checks.engine.phrases import out_of
+from rolloutwatch_core.checks.engine.rule import CheckConfig, doc
+from rolloutwatch_core.checks.engine.series import Point, Series, of_rollouts, share, single
+from rolloutwatch_core.checks.engine.watch import Rating, Size, Watch
+from rolloutwatch_core.checks.wording import percent, plural
 from rolloutwatch_core.schema.settings import Positive, Share
 
 _DEAD = 0.8
 _NEEDED = 0.2
 """A dead tool is critical if this share of a source's rollouts call it."""
-_ENOUGH = 12.0
-_HINT = 5.0
-_PRESUMED_FAILING = 0.45
-_PRESUMED_USE = 0.3
-"""Until a tool's own rates are known. A young policy writes many calls that do not parse."""
 _SURGE = 0.2
-_UNUSED_STEPS = 50
 
 
 class ToolErrorsConfig(CheckConfig, frozen=True):
@@ -36,230 +24,102 @@ class ToolErrorsConfig(CheckConfig, frozen=True):
     groups: Annotated[Positive, doc("The fewest groups that must have a failed call.")] = 8
 
 
-class ToolErrors(ShareRule[ToolErrorsConfig]):
-    """Its memory is the tools that have ever worked."""
-
-    check = "tool_errors"
-    keeps_clumps = True
-    memory_type = frozenset[str]
-    learns_always = True
-
-    def needs(self) -> Needs:
-        return Needs(total=self.settings.calls, groups=self.settings.groups)
-
-    def remember(self, memory: frozenset[str] | None, facts: SourceFacts) -> frozenset[str] | None:
-        known = memory or frozenset()
-        new = [name for name, tool in facts.part.tools.items() if name not in known and tool.errors < tool.calls]
-        return known.union(new) if new else memory
-
-    def measure(self, facts: SourceFacts, memory: frozenset[str] | None) -> Measure | None:
-        part = facts.part
-        errors, calls = part.tool_errors, part.tool_calls.total
-        failed = errors.total
-        for tool in _judged_apart(part.tools, memory):
-            calls, failed = calls - tool.calls, failed - tool.errors
-        if calls <= 0 or not errors.count:
-            return None
-        # One rollout that loops on a failing call is one piece of evidence, however many calls it makes.
-        clump = (
-            max(errors.squares / errors.total + errors.mean * (1 - errors.total / part.tool_calls.total), 1)
-            if errors.total
-            else 1
-        )
-        groups = min(part.with_tool_errors, part.groups.with_tool_errors + part.samples - part.groups.members)
-        pending = calls * (facts.size - part.samples) / part.samples
-        return Measure(min(max(failed, 0), calls), calls + pending, groups, clump, pending=pending)
-
-    def thresholds(self, base: float | None) -> tuple[Threshold, ...]:
-        level = self.settings.share
-        return (Threshold(level, min(max(level / 3, base or 0), 0.9 * level)),)
-
-    def is_critical(self, counts: Counts, base: float | None, evidence: Evidence) -> bool:
-        return counts.share >= _DEAD and counts.total >= self.settings.calls
-
-    def figures(self, facts: SourceFacts, memory: frozenset[str] | None) -> dict[str, Stats]:
-        return {"named": repeated(1, 1)} if facts.part.tools else {}
-
-    def describe(self, breach: Breach) -> str:
-        text = f"{out_of(breach, 'tool calls')} failed, across {plural(breach.counts.groups, 'prompt')}."
-        if breach.evidence.figure("named").count:
-            text += " That leaves out the worst tool of each step, and any that has never worked."
-        return text
+def _of_calls(failed: float, calls: float, rollouts: float, facts: SourceFacts) -> Point:
+    """One rollout that loops on a failing call is one piece of evidence, however many calls it makes."""
+    part, errors = facts.part, facts.part.tool_errors
+    failed, pending = min(max(failed, 0), calls), calls * (facts.size - part.samples) / part.samples
+    groups = max(facts.groups * (1 - (1 - min(rollouts / part.samples, 1)) ** (facts.size / facts.groups)), 1)
+    each = errors.squares / errors.total + errors.mean * (1 - failed / calls) if errors.total else 1
+    return share(failed, calls + pending, groups, min(max(each, 1), max(failed, 1)), pending)
 
 
-def _judged_apart(tools: dict[str, ToolCounts], have_worked: frozenset[str] | None) -> list[ToolCounts]:
-    """The worst tool, and any that may stand for calls that do not parse. `ToolOutage` knows their own pasts."""
-    unparsed = {name for name, tool in tools.items() if have_worked and name not in have_worked and tool.errors}
-    worst = max(tools.keys() - unparsed, key=lambda name: (tools[name].errors, name), default=None)
-    return [tool for name, tool in tools.items() if name in unparsed or name == worst]
+def _working(facts: SourceFacts) -> list[str]:
+    """A "tool" that has never worked may stand for calls that did not parse."""
+    known = facts.subjects.get(_BY_TOOL.name, ())
+    return [name for name, tool in facts.part.tools.items() if tool.errors < tool.calls or name in known]
 
 
-class Outage(msgspec.Struct, frozen=True, gc=False):
-    """Of one tool in one source."""
-
-    rate: Rate = Rate()
-    """Of failure or, for a tool that has never worked, of use."""
-    has_worked: bool = False
-    first_step: int = 0
-    last_step: int = 0
-    calls: ToolCounts = ToolCounts()
-    samples: int = 0
-    """These four are of the suspect steps."""
-    raised_at_step: int | None = None
+def _by_tool(facts: SourceFacts) -> dict[str, Point]:
+    tools = {name: facts.part.tools[name] for name in _working(facts)}
+    return {name: _of_calls(tool.errors, tool.calls, tool.used, facts) for name, tool in tools.items() if tool.calls}
 
 
-class ToolOutage(Rule[ToolErrorsConfig, dict[tuple[str, str], Outage]]):
-    """By tool and source. A "tool" that has never worked may stand for calls that did not parse."""
-
-    check = "tool_errors"
-    state_type = dict[tuple[str, str], Outage]
-
-    def advance(self, state: dict[tuple[str, str], Outage], context: StepContext) -> list[Symptom]:
-        step, present = context.step.number, {facts.source: facts for facts in context.sources}
-        for facts in context.sources:
-            if not self.settings_for(facts.source).mute:
-                for tool in facts.part.tools:
-                    state.setdefault((tool, facts.source), _UNKNOWN)
-        troubled: dict[str, list[str]] = {}
-        for (tool, source), outage in state.items():
-            if source in present:
-                state[tool, source] = outage = _after(outage, present[source], tool)
-            if outage.rate.evidence > 1 or outage.raised_at_step is not None:
-                troubled.setdefault(tool, []).append(source)
-        symptoms = []
-        for tool, sources in troubled.items():
-            if broken := self._broken(state, tool, sources, step):
-                symptoms.append(_symptom(tool, {source: state[tool, source] for source in broken}, context))
-            elif hints := {one: state[tool, one] for one in sources if _is_hint(state[tool, one], present.get(one))}:
-                symptoms.append(replace(_symptom(tool, hints, context), severity="info", may_lead=True))
-        return symptoms
-
-    def forget(self, state: dict[tuple[str, str], Outage], source: str) -> None:
-        for key in [key for key in state if key[1] == source]:
-            del state[key]
-
-    def rewind(self, state: dict[tuple[str, str], Outage], *, is_far: bool) -> dict[tuple[str, str], Outage]:
-        return {key: Outage(Rate(one.rate.groups, one.rate.usual), one.has_worked) for key, one in state.items()}
-
-    def _broken(self, state: dict[tuple[str, str], Outage], tool: str, sources: list[str], step: int) -> list[str]:
-        """The sources in which the tool has failed. They add up their evidence, since they most often share it."""
-        risen = []
-        for source in sources:
-            outage = state[tool, source]
-            rate, rise = outage.rate, self.settings_for(source).share if outage.has_worked else _SURGE
-            if outage.raised_at_step is not None and step - outage.last_step >= _UNUSED_STEPS:
-                state[tool, source] = Outage(Rate(rate.groups, rate.usual), outage.has_worked)
-            elif outage.raised_at_step is not None or rate.suspect >= rate.base(_presumed(outage)) + rise:
-                risen.append(source)
-            elif rate.evidence >= _ENOUGH:
-                state[tool, source] = Outage(rate.accepted(), outage.has_worked)
-        if sum(state[tool, source].rate.evidence - 1 for source in risen) >= _ENOUGH:
-            for source in risen:
-                if state[tool, source].raised_at_step is None and state[tool, source].rate.evidence >= 2:
-                    state[tool, source] = replace(state[tool, source], raised_at_step=step)
-        return [source for source in risen if state[tool, source].raised_at_step is not None]
+def _unparsed(facts: SourceFacts) -> dict[str, Point]:
+    working = _working(facts)
+    return {name: of_rollouts(tool.failed, facts) for name, tool in facts.part.tools.items() if name not in working}
 
 
-_UNKNOWN = Outage()
-_UNUSED = ToolCounts()
+def _across_tools(facts: SourceFacts) -> Point | None:
+    """Without the tools that are judged apart, so that one which has always been flaky is no finding."""
+    part = facts.part
+    rest = sorted(_working(facts), key=lambda name: (part.tools[name].errors, name))[:-1]
+    apart = [tool for name, tool in part.tools.items() if name not in rest]
+    calls = part.tool_calls.total - sum([tool.calls for tool in apart])
+    if calls <= 0 or not part.tool_errors.count:
+        return None
+    return _of_calls(part.tool_errors.total - sum([tool.errors for tool in apart]), calls, part.samples, facts)
 
 
-def _presumed(outage: Outage) -> float:
-    return _PRESUMED_FAILING if outage.has_worked else _PRESUMED_USE
+def _prompts_hit(facts: SourceFacts) -> Point | None:
+    part = facts.part
+    hit = min(part.with_tool_errors, part.groups.with_tool_errors + part.samples - part.groups.members)
+    return single(hit) if part.tool_errors.count else None
 
 
-def _is_hint(outage: Outage, facts: SourceFacts | None) -> bool:
-    """Too little to page for, but the likely cause if the reward's fall proves real first."""
-    if facts is None or not outage.has_worked or outage.rate.evidence < _HINT or outage.rate.suspect < _DEAD:
-        return False
-    reward = facts.learning.reward
-    return facts.reward.groups > 0 and 2 * reward.scale.success(facts.reward) < reward.scale.success(reward.usual)
+_BY_TOOL: Series = Series("failed calls of a tool", _by_tool, is_share=True, is_live=True, correlation=0.25)
+_PROMPTS_HIT = Series("prompts with failed calls", _prompts_hit, is_bounded=False, is_live=True)
 
 
-def _after(outage: Outage, facts: SourceFacts, tool: str) -> Outage:
-    part, counts = facts.part, facts.part.tools.get(tool, _UNUSED)
-    if counts.errors < counts.calls and not outage.has_worked:
-        outage = Outage(has_worked=True)
-    groups, use = part.groups.seen or part.samples / 4, counts.used / part.samples
-    if not outage.has_worked:
-        failing = counts.failed / facts.size
-    elif counts.calls and counts.used:
-        # One rollout that loops on a failing call is one piece of evidence.
-        failing = min(counts.errors / counts.calls, counts.failed / counts.used)
-        groups = min(counts.used, groups * (1 - (1 - use) ** (part.samples / groups)))
-    else:
-        return outage
-    rate = outage.rate.after(failing, groups, _presumed(outage))
-    if not rate.evidence:
-        return Outage(rate, outage.has_worked)
-    first_step = outage.first_step if outage.samples else facts.step.number
-    calls, samples = outage.calls + counts, outage.samples + part.samples
-    return Outage(rate, outage.has_worked, first_step, facts.step.number, calls, samples, outage.raised_at_step)
-
-
-def _symptom(tool: str, outages: dict[str, Outage], context: StepContext) -> Symptom:
-    each = outages.values()
-    first, last = min(one.first_step for one in each), max(one.last_step for one in each)
-    counts, has_worked = sum([one.calls for one in each], _UNUSED), any(one.has_worked for one in each)
-    source = next(iter(outages)) if len(outages) == 1 and context.is_mixed else None
-    is_dead = has_worked and any(one.rate.suspect >= _DEAD and one.calls.used >= _NEEDED * one.samples for one in each)
-    return Symptom(
-        severity="critical" if is_dead else "warning",
-        source=source or None,
-        first_step=first,
-        raised_at_step=min(last if one.raised_at_step is None else one.raised_at_step for one in each),
-        last_step=last,
-        message=f"{context.heading(first, last, source)}: {_describe(tool, outages, counts)}",
-        count=min(counts.errors, counts.calls),
-        total=counts.calls,
-        examples=context.examples(next(iter(outages))),
-        subject=tool,
-        sources=frozenset(outages),
-        extent=max(one.calls.failed / one.samples for one in each),
-        is_behaviour=not has_worked,
+def _rate_outage(move: Move) -> Rating:
+    uses = (
+        one.part.tools[move.subject].used / one.part.samples for one in move.sources() if move.subject in one.part.tools
     )
+    return "critical" if move.value >= _DEAD and max(uses, default=0) >= _NEEDED else "warning"
 
 
-def _describe(tool: str, outages: dict[str, Outage], counts: ToolCounts) -> str:
-    each = outages.values()
-    text = f"{counts.errors:,} of {plural(counts.calls, 'call')} to {tool} failed"
-    if known := [one.rate for one in each if one.has_worked and one.rate.is_known]:
-        usual = sum(rate.usual * rate.groups for rate in known) / sum(rate.groups for rate in known)
-        text += f", where about {percent(usual)} used to"
-    text += f". That touched {counts.failed:,} of {plural(sum(one.samples for one in each), 'rollout')}"
-    text += f" in sources {listed(sorted(outages))}, each counted from its own onset." if len(outages) > 1 else "."
-    if not any(one.has_worked for one in each):
-        text += " It has never worked, so it may stand for calls that do not parse."
-    return text
+def _describe_outage(move: Move) -> str:
+    calls = plural(round(move.seen.finished), "call")
+    return f"{round(move.seen.total):,} of {calls} to {move.subject} failed, where about {percent(move.base)} used to."
 
 
-_RUNBOOK = """\
-One tool's calls fail far more often than they used to, or many calls fail across tools and prompts. The finding names
-the tool if rollouts send `tools`. If this goes on, the policy learns to avoid the tool.
+def _describe_unparsed(move: Move) -> str:
+    what = "It has never worked, so it may stand for calls that do not parse."
+    return f"{out_of(move)} had a failed call to {move.subject}. {what}"
 
-1. Call the tool yourself from a worker. Look at the sandbox's capacity, quotas and credentials.
-2. If it works, read the policy's calls for a format that the tool refuses.
-"""
+
+def _rate_across(move: Move) -> Rating:
+    if move.total_of(_PROMPTS_HIT) < move.settings.groups:
+        return "undecided"
+    return "critical" if move.value >= _DEAD else "warning"
+
+
+def _describe_across(move: Move) -> str:
+    apart = " That leaves out the worst tool of each step, and any that has never worked."
+    return f"{out_of(move, 'tool calls')} failed.{apart * any(one.part.tools != {} for one in move.sources())}"
+
+
+_WATCHES = (
+    Watch(_BY_TOOL, lambda settings, _: Size(by=settings.share), _describe_outage, _rate_outage, is_suspect=True),
+    Watch(
+        Series("unparsed calls", _unparsed, is_share=True, is_live=True, from_zero=True),
+        lambda *_: Size(by=_SURGE, level=_DEAD, tolerated=0.5),
+        _describe_unparsed,
+        is_behaviour=True,
+    ),
+    Watch(
+        Series("failed calls", _across_tools, is_share=True, is_live=True, correlation=0.25),
+        lambda settings, _: Size(0.1, 0, settings.share, settings.share, settings.share / 3, weight=settings.calls),
+        _describe_across,
+        _rate_across,
+    ),
+)
+
 
 CHECK = Check(
-    name="tool_errors",
-    meaning="Many tool calls fail",
-    needs="tool_calls and tool_errors",
-    look_at="Look at the health of the sandbox or tool server, then at the format of the policy's calls.",
-    alert="RolloutToolErrors",
-    summary="Tool calls are failing",
-    fires_on=(
-        "One tool's calls fail 30 points more often than they used to, or 30% of at least 100 calls fail across tools. "
-        "It is critical when 80% fail of a tool that a fifth of the rollouts call."
-    ),
-    quiet_for=(
-        "A tool that has always been flaky, one rollout that loops on a failing call, and a name that stands for "
-        "unparsable calls, unless those surge."
-    ),
-    runbook=_RUNBOOK,
+    "tool_errors",
     settings=ToolErrorsConfig,
-    rules=(ToolOutage, ToolErrors),
+    watches=_WATCHES,
+    reads=(_PROMPTS_HIT,),
     can_be_critical=True,
     sees=lambda facts: facts.part.tool_calls.count and facts.part.tool_errors.count,
-    consequence="failed tool calls",
 )

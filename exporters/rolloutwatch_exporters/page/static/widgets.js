@@ -11,7 +11,7 @@ export const HEALTH_WORDS = {
   critical: "Critical",
   warning: "Warning",
   recovered: "Recovered",
-  blind: "No findings",
+  blind: "No incidents",
   healthy: "Healthy",
 };
 
