@@ -52,6 +52,12 @@ def at_first(answer, times):
     return lambda request: answer if len(request.server.requests) <= times else (200, {}, b"ok")
 
 
+def kill_once_recorded(server):
+    """A kill between the receiver's answer and its record repeats the post."""
+    wait_until(lambda: server.scrape().sum("webhook_undelivered") == 0, PATIENCE, "the post's record")
+    server.kill()
+
+
 def serve(deployment, *arguments):
     exporter = deployment.exporter(*arguments)
     wait_until(lambda: "from now on" in exporter.output(), PATIENCE, "the first look")
@@ -159,7 +165,7 @@ def test_serve_posts_an_incident_and_closes_it_if_it_ended_while_down(tmp_path):
         first = serve(site, *arguments, "--public-url", "http://127.0.0.1/rw", "--log-level", "debug")
         append(samples, unscored(20, 256, error="TypeError: boom"))
         [opened] = endpoint.posts(1)
-        first.kill()
+        kill_once_recorded(first)
         append(samples, *[healthy(step, 256) for step in range(21, 40)])
         serve(site, *arguments, "--webhook-format", "slack")
         _, ended = endpoint.posts(2)
@@ -238,7 +244,7 @@ def test_through_kafka_each_incident_pages_once_with_two_replicas_and_while_thei
         second = pod(2)
         breaks("two replicas")
         first.wait_for(1, "webhook_posts_total")
-        first.kill()
+        kill_once_recorded(first)
         breaks("leader killed")
         second.wait_for(1, "webhook_posts_total")
         second.signal(signal.SIGTERM)
