@@ -158,5 +158,5 @@ def test_memory_threads_and_sockets_stay_bounded_through_an_outage(tmp_path, abs
     counted, lost, _ = ledger(tmp_path)
     assert counted + sum(lost.values()) == sent
     assert megabytes < 64
-    assert threads <= 4
+    assert threads <= 5  # Its own, the sender, the courier, the one for SIGTERM, and at times one that prunes.
     assert descriptors <= 12

@@ -21,6 +21,8 @@ def stored_by(tracker, example, folder):
         "CLEARML_OFFLINE_MODE": "1",
         "CLEARML_API_HOST": nowhere,
         "CLEARML_CACHE_DIR": str(folder / "clearml-cache"),
+        # Its reporter forks while its own threads run git, which can hang it under load.
+        "CLEARML_CONFIG_FILE": str(folder / "clearml.conf"),
         "WANDB_MODE": "offline",
         "WANDB_BASE_URL": nowhere,
         # Its system monitor would look for a cloud's metadata service.
@@ -29,6 +31,7 @@ def stored_by(tracker, example, folder):
         "WANDB_X_DISABLE_STATS": "true",
         "WANDB_X_STATS_COREWEAVE_METADATA_BASE_URL": nowhere,
     }
+    (folder / "clearml.conf").write_text("sdk.development.report_use_subprocess: false\n")
     script = ROOT / "examples/trackers" / example
     ran = LIBRARIES.run(DRIVER, "run", script, log_dir=folder / "log", env=offline, cwd=folder)
     assert "refused the network" not in ran.stderr

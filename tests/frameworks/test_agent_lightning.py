@@ -74,8 +74,9 @@ class TestReleasesWithSpans:
         assert (metrics["tool/add/calls"], metrics["timing/generate/mean"] > 0) == (4, True)
         assert "user assistant" in roles_in(run["log"])
 
-    def test_empty_token_ids_name_streaming_only_where_it_is_the_cause(self, traced):
-        message = finding(traced[0], "empty_responses")["message"]
+    def test_empty_token_ids_name_streaming_only_where_it_is_the_cause(self, venv, tmp_path):
+        run, _ = drive(venv, "drive_agent_lightning_0.py", tmp_path, "AgentOpsTracer", "[stream]", "[no-ids]")
+        message = finding(run, "empty_responses")["message"]
         assert "In 4 of them the LLM calls used streaming" in message
         assert "In 4 of them the inference server returned no token ids" in message
 
