@@ -97,7 +97,11 @@ def label_of(path: Path) -> str:
 
 def bare_name(name: str) -> str:
     """A file's name without what compression and the rotation of logs add, as in `a.jsonl.2.gz`."""
-    return _ROTATED.sub(r"\1", name.removesuffix(".gz").removesuffix(".zst"))
+    return _ROTATED.sub(r"\1", unpacked_name(name))
+
+
+def unpacked_name(name: str) -> str:
+    return name.removesuffix(".gz").removesuffix(".zst")
 
 
 def shard_of(path: Path) -> list[str]:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from rolloutwatch.files.dump_folders import bare_name
+from rolloutwatch.files.dump_folders import bare_name, unpacked_name
 from rolloutwatch.readers.formats import FORMATS
 from rolloutwatch.transport import local_log
 from rolloutwatch.transport.rolling import begun_at
@@ -128,7 +128,7 @@ def _device(path: Path) -> int | None:
 def _rotated(path: Path) -> list[Path]:
     with suppress(OSError):
         others = sorted(path.parent.glob(f"{glob.escape(path.name)}?*"))
-        return [one for one in others if bare_name(one.name) == path.name != _unpacked(one.name)]
+        return [one for one in others if bare_name(one.name) == path.name != unpacked_name(one.name)]
     return []
 
 
@@ -145,7 +145,7 @@ def _list(folder: str, earlier: _Listing | None, is_top: bool) -> _Listing:
     names, real_folder = sorted(entries), os.path.realpath(folder)
     left_out = {name for kind in FORMATS for name in kind.left_out(real_folder, names)}
     for name in names:
-        entry, plain = entries[name], _unpacked(name)
+        entry, plain = entries[name], unpacked_name(name)
         # A compressed file beside the plain one is its copy.
         if name in left_out or _SIDECAR.match(bare_name(name)) or (plain != name and plain in entries):
             continue
@@ -169,7 +169,3 @@ def _entry(path: Path, real_path: str, expected: bool) -> _Entry:
 
 def _bare(name: str) -> str:
     return bare_name(name.lower())
-
-
-def _unpacked(name: str) -> str:
-    return name.removesuffix(".gz").removesuffix(".zst")
