@@ -160,13 +160,16 @@ def _value_behind(scope: Scope, metric: str) -> str | None:
 
 def _moved(scope: Scope, finding: Finding) -> About | None:
     """The rollouts beyond the usual mean of the finding's metric, on the side to which it has gone."""
-    rule = next((one for one in scope.config.rules if one.name == finding.subject), None)
-    metric = rule.metric if rule and finding.check == "rule" else finding.subject or ""
-    if (value := _value_behind(scope, metric)) is None:
+    rule = next((one for one in scope.config.rules if finding.check == "rule" and one.name == finding.subject), None)
+    if (value := _value_behind(scope, rule.metric if rule else finding.subject or "")) is None:
         return None
-    usual, own = _usual(scope, f"avg({value})"), replace(scope, source=finding.source)
-    [(shift,)] = scope.session.run(f"SELECT coalesce(avg({value} - {usual}), 0) FROM {own.rows()}").fetchall()
-    is_low = (rule.above is None and rule.change != "rises") if rule and finding.check == "rule" else shift < 0
+    usual = _usual(scope, f"avg({value})")
+    if rule:
+        is_low = rule.above is None and rule.change != "rises"
+    else:
+        own = replace(scope, source=finding.source)
+        [(shift,)] = scope.session.run(f"SELECT coalesce(avg({value} - {usual}), 0) FROM {own.rows()}").fetchall()
+        is_low = shift < 0
     return About(f"{value} {'<' if is_low else '>'} {usual}", f"{value} IS NOT NULL")
 
 
