@@ -109,6 +109,7 @@ def values_schema() -> Schema:
         publicUrl=matching(r"(https?://[\w.:/%~-]+)?"),
         token=section(secret=TEXT, key=TEXT, guardMetrics=SWITCH, disabled=SWITCH),
         transcripts=section(enabled=SWITCH),
+        ingest=section(enabled=SWITCH, secret=TEXT, key=TEXT),
         webhook=section(secret=TEXT, key=TEXT),
         stream=workload(),
         exporter=workload(),

@@ -1,7 +1,8 @@
 """The product's own commands as processes, wired together as a user would."""
 
 import json
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection
 from urllib.error import HTTPError
 from urllib.parse import quote
 
@@ -37,8 +38,8 @@ class Scrape:
 class Server(Process):
     """A command that listens on a port of its own."""
 
-    def __init__(self, args, log, env=None):
-        port = free_port()
+    def __init__(self, args, log, env=None, port=None):
+        self.port = port = port or free_port()
         self.address = f"127.0.0.1:{port}"
         self.url = f"http://{self.address}"
         super().__init__([COMMAND, *args, "--port", port], log, env)
@@ -54,6 +55,15 @@ class Exporter(Server):
 
     def json(self, path):
         return json.loads(get(f"{self.url}{path}"))
+
+    def ingest(self, body, query="", headers=None):
+        """The status and the answer. `body` is bytes, or rows to send as JSON Lines."""
+        if isinstance(body, list):
+            body = "".join(json.dumps(row) + "\n" for row in body).encode()
+        with closing(HTTPConnection(self.address, timeout=PATIENCE)) as connection:
+            connection.request("POST", f"/api/ingest{query}", body, headers or {})
+            response = connection.getresponse()
+            return response.status, json.loads(response.read())
 
     def is_guarded(self):
         """Whether it refuses a request that names another host."""
@@ -103,8 +113,8 @@ class Deployment(ExitStack):
         arguments = ["stream", "--partitions", partitions, "--session-timeout", session_timeout, *flags]
         return self.enter_context(Server(arguments, self._log("stream"), self.env))
 
-    def exporter(self, *arguments):
-        return self.enter_context(Exporter(["serve", *arguments], self._log("exporter"), self.env))
+    def exporter(self, *arguments, port=None):
+        return self.enter_context(Exporter(["serve", *arguments], self._log("exporter"), self.env, port))
 
     def program(self, *args, env=None):
         return self.enter_context(Process(args, self._log("program"), self.env | (env or {})))

@@ -48,13 +48,17 @@ def access_for(
 
     public_host = host_of(public_url, "--public-url") if public_url else None
     token = read_secret(os.environ, "ROLLOUTWATCH_TOKEN")
+    ingest_token = read_secret(os.environ, "ROLLOUTWATCH_INGEST_TOKEN")
+    if token and token == ingest_token:
+        raise Failure("ROLLOUTWATCH_INGEST_TOKEN must differ from ROLLOUTWATCH_TOKEN, since it is not to read")
     if token and no_token:
         raise Failure("give --no-token or ROLLOUTWATCH_TOKEN, not both")
     if not (token or no_token or is_loopback(host)):
         token = secrets.token_urlsafe(24)
         print(f"Off loopback this monitor needs a token. Set ROLLOUTWATCH_TOKEN to keep one. For now it is: {token}")
     return Access(
-        token=_following(token) if token else None,
+        token=_following("ROLLOUTWATCH_TOKEN", token) if token else None,
+        ingest_token=_following("ROLLOUTWATCH_INGEST_TOKEN", ingest_token) if ingest_token else None,
         guards_metrics=guard_metrics,
         any_host=not is_loopback(host),
         public_host=public_host,
@@ -74,13 +78,13 @@ def host_of(url: str, what: str) -> str:
     raise Failure(f"{what} must be an http:// or https:// URL, with spaces and other such characters percent-encoded")
 
 
-def _following(token: str) -> Callable[[], str]:
+def _following(variable: str, token: str) -> Callable[[], str]:
     """The token's file may be rewritten. While it is empty or away, the last token holds."""
 
     def current() -> str:
         nonlocal token
         with suppress(SettingError):
-            token = read_secret(os.environ, "ROLLOUTWATCH_TOKEN") or token
+            token = read_secret(os.environ, variable) or token
         return token
 
     return current

@@ -71,6 +71,12 @@ def connection_to(brokers: str | None, topic_prefix: str | None) -> Connection:
     return connection
 
 
+def ingest_url(brokers: str | None) -> str:
+    """As for a worker, it comes before the brokers of the environment. It does not come before --brokers."""
+    is_given = brokers and brokers != os.environ.get("ROLLOUTWATCH_BROKERS")
+    return "" if is_given else Settings.from_environment().destination.ingest_url
+
+
 def paths_or_local_log(paths: list[Path] | None) -> list[Path]:
     return paths or [Settings.from_environment().destination.directory]
 

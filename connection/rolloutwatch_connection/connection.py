@@ -28,7 +28,7 @@ _MECHANISMS = ("OAUTHBEARER", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 
 
 class Unreachable(Exception):
-    """Kafka did not do what was asked. Records that were being sent may have arrived all the same."""
+    """Kafka, or a monitor, did not do what was asked. Records that were being sent may have arrived all the same."""
 
 
 class Connection:

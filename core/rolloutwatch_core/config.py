@@ -24,11 +24,17 @@ class ExportConfig(Section, frozen=True):
     idle_seconds: Annotated[Positive, doc("How long a silent run stays exported.")] = DAY
 
 
+class IngestConfig(Section, frozen=True):
+    records_per_second: Annotated[Positive, doc("The most lines or batches that `serve --ingest` takes.")] = 10_000
+    bytes_per_second: Annotated[Positive, doc("The same in bytes, after decompression: 16 MiB.")] = 16 * 2**20
+
+
 class Config(DiagnosisConfig, frozen=True):
     fold: FoldConfig = FoldConfig()
     export: ExportConfig = ExportConfig()
     rows: RowsConfig = RowsConfig()
     files: FilesConfig = FilesConfig()
+    ingest: IngestConfig = IngestConfig()
 
 
 def parse_config(text: str) -> Config:

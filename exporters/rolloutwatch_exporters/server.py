@@ -6,10 +6,12 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
+from rolloutwatch_core.formats.receipt import INGEST_PATH
 from rolloutwatch_core.query.monitor import Monitor
 from rolloutwatch_exporters.http import api
 from rolloutwatch_exporters.http.access import Access
 from rolloutwatch_exporters.http.connections import Connections
+from rolloutwatch_exporters.http.ingest import Ingest, Receiver
 from rolloutwatch_exporters.http.marks import add_marks
 from rolloutwatch_exporters.http.routing import MONITOR
 from rolloutwatch_exporters.http.rows import add_rows
@@ -35,6 +37,7 @@ def build_app(
     transcripts: Transcripts | None = None,
     more_series: Callable[[], Iterable[Series]] = tuple,
     marks: MarksKeeper | None = None,
+    receiver: Receiver | None = None,
 ) -> web.Application:
     """`is_fed` tells whether the feed is at work. `more_series` are added to each scrape."""
     access, keeper = access or Access(), marks or MarksKeeper(monitor)
@@ -64,7 +67,7 @@ def build_app(
     metrics = Scraping(scrape).answer
     app.add_routes([web.get("/metrics", metrics), web.get("/metrics/{scrape_key:[0-9a-f]+}", metrics)])
     app.add_routes([web.get("/healthz", live), web.get("/readyz", ready), web.get("/runbook", serve_runbook)])
-    app.add_routes(api.ROUTES)
+    app.add_routes([*api.ROUTES, web.post(INGEST_PATH, Ingest(receiver).answer)])
     rows = monitor.rows if isinstance(monitor, Store) else None
     with_text, without_text = Explorer(rows, monitor, transcripts), Explorer(rows, monitor)
     add_rows(app, lambda request: with_text if access.shows_transcripts_to(request) else without_text)

@@ -64,6 +64,12 @@ token:
 transcripts:
   enabled: false
 
+# Take samples over HTTP, from workers that reach no broker. Their token may write and not read. See docs/ingest.md.
+ingest:
+  enabled: false
+  secret: ""  # Default: the chart makes one, and keeps it through upgrades.
+  key: token
+
 # For a cluster with no Prometheus: the exporters post incidents to the URL in this Secret. See docs/webhooks.md.
 webhook:
   secret: ""
@@ -149,7 +155,7 @@ monitoring:
 # Admits the release's namespace, and the peers listed here, to the exporters and the trial Kafka. Nothing else gets in.
 networkPolicy:
   enabled: false
-  exporterFrom: []  # Prometheus, and the ingress controller.
+  exporterFrom: []  # Prometheus, the ingress controller, and workers that use `ingest`.
   trialKafkaFrom: []  # Rollout workers.
   egress: []  # With any rule here, pods may reach only that, DNS and each other. It must cover Kafka.
 

@@ -10,6 +10,7 @@ import msgspec
 
 from rolloutwatch.notices import warn_once
 from rolloutwatch_connection.connection import Connection, is_on
+from rolloutwatch_core.formats.receipt import INGEST_PATH
 from rolloutwatch_core.schema.coerce import safe_name
 from rolloutwatch_core.schema.interrupts import ignoring
 from rolloutwatch_core.schema.sample import DEFAULT_RUN
@@ -21,10 +22,10 @@ _FEW_TRANSCRIPTS = 3
 D = TypeVar("D")
 
 _PLAIN = """ATTEMPT BROKERS CACHE_DIR CONFIG DATA_DIR DIR DISABLED ERROR_MESSAGES FILE_MODE FREE_BYTES GUARD_METRICS
-LOG_BYTES LOG_DAYS PUBLIC_URL REWARD_KEY ROWS RUN SASL_EXTENSIONS SASL_MECHANISM SASL_TOKEN_PROVIDER SCAN
+INGEST_URL LOG_BYTES LOG_DAYS PUBLIC_URL REWARD_KEY ROWS RUN SASL_EXTENSIONS SASL_MECHANISM SASL_TOKEN_PROVIDER SCAN
 SECURITY_PROTOCOL SEND_TRANSCRIPTS SPOOL_BYTES TLS_CA_FILE TLS_CERT_FILE TLS_KEY_FILE TOPIC_PREFIX TRACEBACKS
 TRANSCRIPT_BYTES TRANSCRIPTS URL WEBHOOK_FORMAT WEBHOOK_STATE WORKER"""
-_SECRET = "SASL_PASSWORD SASL_TOKEN SASL_USERNAME TLS_KEY_PASSWORD TOKEN WEBHOOK"
+_SECRET = "INGEST_TOKEN SASL_PASSWORD SASL_TOKEN SASL_USERNAME TLS_KEY_PASSWORD TOKEN WEBHOOK"
 VARIABLES = frozenset(
     [f"ROLLOUTWATCH_{name}" for name in _PLAIN.split()]
     + [f"ROLLOUTWATCH_{name}{suffix}" for name in _SECRET.split() for suffix in ("", "_FILE")]
@@ -55,6 +56,15 @@ class Destination(msgspec.Struct, frozen=True):
     sends_transcripts: bool = True
     scans: bool = True
     config_file: str = ""
+    ingest_url: str = ""
+
+    @property
+    def is_remote(self) -> bool:
+        return bool(self.brokers or self.ingest_url)
+
+    def monitor_url(self) -> str:
+        """Where a trainer asks about a run that it sends away."""
+        return os.environ.get("ROLLOUTWATCH_URL", "").strip() or self.ingest_url
 
     @property
     def reads_text(self) -> bool:
@@ -88,7 +98,9 @@ class Settings(msgspec.Struct, frozen=True):
             disabled=is_on(given.get("DISABLED")),
             destination=Destination(
                 directory=absolute(given.get("DIR", DEFAULT_DIR)),
-                brokers=given.get("BROKERS"),
+                # A sandbox may inherit the brokers of a trainer, and cannot reach them.
+                brokers=None if "INGEST_URL" in given else given.get("BROKERS"),
+                ingest_url=given.get("INGEST_URL", "").rstrip("/").removesuffix(INGEST_PATH),
                 topic_prefix=given.get("TOPIC_PREFIX"),
                 spool_bytes=_integer(given, "SPOOL_BYTES", 256 * 2**20),
                 file_mode=_integer(given, "FILE_MODE", 0o600, base=8) & 0o666,

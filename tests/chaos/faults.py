@@ -105,7 +105,26 @@ def freeze_broker(rig, leader_of=None):
 
 def restart_exporter(rig):
     rig.exporter.kill()
-    rig.exporter = rig.deployment.exporter()
+    rig.exporter = rig.deployment.exporter("--ingest", port=rig.exporter.port)
+
+
+def resend_by_http_across_a_restart(rig):
+    producer = f"p{rig.chance.getrandbits(32)}"
+    rows = [{"step": n // 100, "producer": producer, "sequence": n} for n in range(600)]
+
+    def post(part, query=""):
+        def stored():
+            status, answer = rig.exporter.ready().ingest(part, f"?run=posted{query}")
+            return status == 200 and answer
+
+        return wait_until(stored, 120, "the monitor to store a request")
+
+    pin = f"&partitions={post([])['partitions']}"
+    post(rows[:400], pin)
+    add_partition(rig)
+    restart_exporter(rig)
+    post(rows[200:], pin)
+    rig.ledger.expect("posted", rows)
 
 
 def duplicate_and_reorder(rig):
@@ -145,6 +164,7 @@ FAULTS = [
     scale_to_three_and_back,
     restart_broker,
     restart_exporter,
+    resend_by_http_across_a_restart,
     duplicate_and_reorder,
     send_to_a_step_closed_long_ago,
     send_poison,

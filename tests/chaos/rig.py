@@ -67,11 +67,12 @@ class Rig:
         self.ledger, self.partitions, self.workers = Ledger(), 2, []
         self.add_worker().ready()
         set_topic(deployment, "state", COMPACT_SOON)
-        self.exporter = deployment.exporter()
+        self.exporter = deployment.exporter("--ingest")
         self._stop_file = deployment.directory / "stop"
+        by_http = {"ROLLOUTWATCH_INGEST_URL": self.exporter.url}
         self._emitters = [
-            deployment.program(sys.executable, ROOT / "tests/chaos/emitter.py", LIVE_RUNS[n % 3], self._stop_file)
-            for n in range(4)
+            deployment.program(sys.executable, ROOT / "tests/chaos/emitter.py", run, self._stop_file, env=env)
+            for run, env in [*dict.fromkeys(LIVE_RUNS).items(), ("run-0", None), ("run-1", by_http)]
         ]
         self._fallen, self._watching = [], True
         self._watcher = threading.Thread(target=self._watch_counters, daemon=True)

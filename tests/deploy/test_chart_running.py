@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from base64 import b64decode
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
@@ -104,6 +105,23 @@ def test_a_trial_release_counts_samples_and_outlasts_a_restart_of_its_kafka(rele
         stream.terminate()
         exporter.terminate()
         assert list((exporter.directory / "store/store").iterdir())
+
+
+def test_a_worker_sends_by_http_with_the_charts_token_which_outlasts_an_upgrade(release, broker, prefix, tmp_path):
+    def token():
+        return b64decode(release.stored("secrets")["Secret", "rolloutwatch-ingest"]["data"]["token"]).decode()
+
+    notes = release.install(BROKER, f"--set=kafka.topicPrefix={prefix},topics.partitions=1,ingest.enabled=true")
+    assert f"ROLLOUTWATCH_INGEST_URL=http://rolloutwatch.{release.namespace}.svc:9847" in notes
+    first = token()
+    release.upgrade("--reuse-values")
+    assert token() == first
+    with Node(release, tmp_path, {"kafka:9092": broker.address}) as node:
+        start(node, "stream").ready()
+        exporter = start(node, "exporter").ready()
+        start_worker(node, EMIT, INGEST_URL=exporter.url, INGEST_TOKEN=first)
+        exporter.wait_until_counted(100)
+        assert not answers(f"{exporter.url}/api/runs", {"Authorization": f"Bearer {first}"})
 
 
 def test_an_upgrade_and_a_rollback_under_load_lose_nothing(release, broker, prefix, tmp_path):

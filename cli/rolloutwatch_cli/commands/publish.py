@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+from rolloutwatch.transport.link import Link
 from rolloutwatch_cli import options
 from rolloutwatch_cli.console import Failure, complain, describe_rejection, printable, start_logging
 from rolloutwatch_core.query.feed_status import Rejection
@@ -18,9 +19,10 @@ def publish(
     field: options.Field = None,
     only: options.Only = None,
 ) -> None:
-    """Send files, or a spool that a dead worker left, to Kafka. Sending them again changes nothing."""
+    """Send files, or a spool that a dead worker left, to Kafka or an ingest URL. Sending them again changes nothing."""
     from rolloutwatch.readers.already_sent import AlreadySent
     from rolloutwatch.readers.publishing import Publisher
+    from rolloutwatch.transport.http_link import HttpLink
     from rolloutwatch.transport.kafka_link import KafkaLink
 
     start_logging()
@@ -33,11 +35,14 @@ def publish(
         if skipped <= _REJECTIONS_SHOWN:
             complain(describe_rejection(rejection))
 
-    connection = options.connection_to(brokers, topic_prefix)
-    with closing(KafkaLink(connection, connect_seconds=10, send_seconds=60)) as link:
+    url = options.ingest_url(brokers)
+    connection = None if url else options.connection_to(brokers, topic_prefix)
+    link: Link = KafkaLink(connection, connect_seconds=10, send_seconds=60) if connection else HttpLink(url)
+    with closing(link):
         if (sent := AlreadySent(connection)).is_blind:
+            unread = f"{connection.state} and {connection.samples}" if connection else "what the monitor has"
             complain(
-                f"this user may not read {connection.state} and {connection.samples}, so a dump that was moved since "
+                f"this user may not read {unread}, so a dump that was moved since "
                 "it was published counts again, and one that has changed keeps its old values"
             )
         published = Publisher(link, sent)

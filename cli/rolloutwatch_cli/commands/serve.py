@@ -21,12 +21,14 @@ from rolloutwatch_cli import options
 from rolloutwatch_cli.access import GuardMetrics, NoToken, PublicUrl, access_for
 from rolloutwatch_cli.commands import webhook
 from rolloutwatch_cli.console import Failure, complain, describe_rejection, start_logging
+from rolloutwatch_cli.ingesting import Ingests, receiver_for, with_local_log
 from rolloutwatch_cli.storing import DataDir, KeepsRows, store_for
 from rolloutwatch_connection.connection import Connection
 from rolloutwatch_core.query.monitor import Monitor
 
 if TYPE_CHECKING:
     from rolloutwatch_exporters.http.access import Access
+    from rolloutwatch_exporters.http.ingest import Receiver
     from rolloutwatch_exporters.prometheus.values import Series
     from rolloutwatch_store import Store
     from rolloutwatch_store.marks_file import MarksFile
@@ -68,6 +70,7 @@ def serve(
     no_token: NoToken = False,
     transcripts: options.TranscriptFolders = None,
     show_transcripts: ShowTranscripts = False,
+    ingest: Ingests = False,
 ) -> None:
     """Serve /metrics, the page and the API: from paths, followed as they grow, or else from Kafka."""
     from rolloutwatch_store.marks_file import MarksFile
@@ -82,6 +85,7 @@ def serve(
     settings = options.load_config(config)
     selection = options.selection(settings, run, field, only)
     paths = [] if brokers else _readable(paths, selection)
+    paths = with_local_log(paths) if ingest and not brokers else paths
     access = access_for(
         host, public_url, no_token=no_token, guard_metrics=guard_metrics, show_transcripts=show_transcripts
     )
@@ -106,6 +110,7 @@ def serve(
                 more_series=more,
                 config=config,
                 marks=marks,
+                receiver=receiver_for(kafka, selection, settings) if ingest else None,
             ) as address:
                 print(f"Serving on {address}")
                 async with notifier.posting(public_url or address) if notifier else nullcontext():
@@ -147,6 +152,7 @@ async def serving(
     more_series: Callable[[], Iterable["Series"]] = tuple,
     config: Path | None = None,
     marks: "MarksFile | None" = None,
+    receiver: "Receiver | None" = None,
 ) -> AsyncIterator[str]:
     """Feeds the monitor and serves it. Yields the address to open. Transcripts come from these paths, and `kafka`."""
     from rolloutwatch.readers.transcripts import read_transcripts
@@ -178,6 +184,7 @@ async def serving(
         transcripts=Transcripts(read_transcripts, transcripts, received) if shows_transcripts else None,
         more_series=more_series,
         marks=keeper,
+        receiver=receiver,
     )
     async with AsyncExitStack() as stack:
         try:

@@ -10,9 +10,10 @@ from urllib.error import HTTPError
 
 import kafka
 
+from rolloutwatch.transport.http_link import HttpLink
 from rolloutwatch_cli.doctor.broker import CONNECT_SECONDS
 from rolloutwatch_cli.doctor.result import Blocked, Result
-from rolloutwatch_connection.connection import Connection, read_secret
+from rolloutwatch_connection.connection import Connection, SettingError, Unreachable, read_secret
 from rolloutwatch_core.formats.batch import Batch, encode_batch
 from rolloutwatch_core.state.partition import PROBE_RUN
 from rolloutwatch_core.state.records import Key, decode_value
@@ -42,6 +43,15 @@ def send_through(connection: Connection, partitions: int, timeout: float) -> tup
     return Result(
         "ok", "stream app", f"a probe went through every partition in {time.monotonic() - began:.1f} s"
     ), offsets
+
+
+def send_by_http(url: str) -> Result:
+    try:
+        link = HttpLink(url)
+        link.send([(PROBE_RUN, encode_batch(Batch(PROBE_RUN)))], link.partitions)
+    except (SettingError, Unreachable) as error:
+        raise Blocked("ingest", str(error), "docs/ingest.md says what a worker and the monitor need") from None
+    return Result("ok", "ingest", "the monitor has stored a probe")
 
 
 def check_exporter(url: str | None, offsets: Mapping[int, int], timeout: float) -> Iterator[Result]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from rolloutwatch_cli import options
 from rolloutwatch_cli.doctor import broker, local, probe, topics
 from rolloutwatch_cli.doctor.result import Blocked, Result
 
@@ -20,6 +21,12 @@ def examine(
     result, settings = local.check_configuration(config)
     yield result
     try:
+        if ingest_url := options.ingest_url(brokers):
+            yield Result("ok", "mode", "ROLLOUTWATCH_INGEST_URL is set, so samples go there")
+            yield from local.check_spool()
+            yield probe.send_by_http(ingest_url)
+            yield from probe.check_exporter(url, {}, timeout)
+            return
         if not brokers:
             yield Result("ok", "mode", "no brokers are set, so samples go to the local log")
             yield local.check_local_log()

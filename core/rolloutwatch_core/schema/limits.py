@@ -58,6 +58,9 @@ MAX_PACKED_BYTES = 990_000
 MAX_SEGMENT_BYTES = 8 * 2**20
 """A step that grows past this is closed, so that its record always fits."""
 MAX_STATE_RECORD_BYTES = 64 * 2**20
+MAX_INGEST_BYTES = 8 * 2**20
+"""One request to `serve --ingest`, before and after decompression."""
+MAX_INGEST_RECORDS = 50_000
 MAX_LINE_BYTES = 64 * 2**20
 MAX_JSON_VALUES = 4_000_000
 """In one line. A line of tiny values takes twenty times its size in memory."""

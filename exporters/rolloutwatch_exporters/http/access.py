@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from rolloutwatch_core.formats.receipt import INGEST_PATH
 from rolloutwatch_exporters.http.routing import failure
 
 _PROBES = ("/healthz", "/readyz")
@@ -33,6 +34,8 @@ def scrape_key(token: str) -> str:
 class Access:
     token: Callable[[], str] | None = None
     """Asked at each request, so that a rotated token takes effect."""
+    ingest_token: Callable[[], str] | None = None
+    """It lets a worker send samples, and nothing else."""
     guards_metrics: bool = True
     any_host: bool = False
     """Otherwise a request must name loopback or `public_host`. By DNS rebinding, any web page can reach a loopback
@@ -46,7 +49,7 @@ class Access:
             host = _named_host(request)
             if not (self.any_host or is_loopback(host) or host == self.public_host):
                 raise failure(web.HTTPForbidden, "this monitor answers only at a loopback address, or at --public-url")
-            if self.token and not self._is_let_in(request, self.token()):
+            if not self._is_let_in(request):
                 refusal = failure(web.HTTPUnauthorized, "this monitor needs its token")
                 refusal.headers["WWW-Authenticate"] = 'Basic realm="rolloutwatch: the token is the password"'
                 raise refusal
@@ -55,7 +58,13 @@ class Access:
     def shows_transcripts_to(self, request: web.Request) -> bool:
         return self.transcripts_to_any_host or is_loopback(_named_host(request))
 
-    def _is_let_in(self, request: web.Request, token: str) -> bool:
+    def _is_let_in(self, request: web.Request) -> bool:
+        is_ingest = request.path == INGEST_PATH
+        if self.ingest_token and hmac.compare_digest(_offered_token(request), self.ingest_token().encode()):
+            return is_ingest
+        if self.token is None:
+            return not (is_ingest and self.ingest_token)
+        token = self.token()
         if request.path == "/metrics" and not self.guards_metrics:
             return True
         if (key := request.match_info.get("scrape_key")) is not None:

@@ -1,16 +1,15 @@
-"""The routes that write. docs/api.md describes them."""
+"""The routes that write marks. docs/api.md describes them."""
 
 import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import urlsplit
 
 import msgspec
 from aiohttp import web
 
 from rolloutwatch_core.query.document import Document
 from rolloutwatch_core.query.marking import REQUESTS, Refused, Unknown, requested_mark
-from rolloutwatch_exporters.http.routing import MONITOR, failure
+from rolloutwatch_exporters.http.routing import MONITOR, failure, is_from_another_site
 from rolloutwatch_exporters.marks_keeper import MarksKeeper
 
 KEEPER = web.AppKey("marks_keeper", MarksKeeper)
@@ -25,7 +24,7 @@ def add_marks(app: web.Application, keeper: MarksKeeper) -> None:
 
 
 async def _mark(request: web.Request) -> web.Response:
-    if _is_from_another_site(request):
+    if is_from_another_site(request):
         raise failure(web.HTTPForbidden, "only this monitor's own page may write to it")
     if request.content_type != "application/json":  # No form can send that, and no other site without our consent.
         raise failure(web.HTTPUnsupportedMediaType, "send JSON, with Content-Type: application/json")
@@ -45,15 +44,3 @@ async def _mark(request: web.Request) -> web.Response:
     except Refused as error:
         raise failure(web.HTTPNotFound if isinstance(error, Unknown) else web.HTTPBadRequest, str(error)) from None
     return web.Response(body=msgspec.json.encode(answer), content_type="application/json")
-
-
-def _is_from_another_site(request: web.Request) -> bool:
-    """A browser says so itself, except over plain HTTP off loopback. Programs send neither header."""
-    if site := request.headers.get("Sec-Fetch-Site"):
-        return site != "same-origin"
-    if (origin := request.headers.get("Origin")) is None:
-        return False
-    try:
-        return urlsplit(origin).netloc not in (request.host, request.headers.get("X-Forwarded-Host"))
-    except ValueError:
-        return True

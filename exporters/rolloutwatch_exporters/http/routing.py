@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 from aiohttp import web
@@ -44,3 +45,15 @@ def whole_number(request: web.Request, name: str, default: int = 0) -> int:
         return int(request.query.get(name, default))
     except ValueError:
         raise failure(web.HTTPBadRequest, f"{name} must be a whole number") from None
+
+
+def is_from_another_site(request: web.Request) -> bool:
+    """A browser says so itself, except over plain HTTP off loopback. Programs send neither header."""
+    if site := request.headers.get("Sec-Fetch-Site"):
+        return site != "same-origin"
+    if (origin := request.headers.get("Origin")) is None:
+        return False
+    try:
+        return urlsplit(origin).netloc not in (request.host, request.headers.get("X-Forwarded-Host"))
+    except ValueError:
+        return True

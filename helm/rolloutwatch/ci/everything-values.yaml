@@ -27,6 +27,7 @@ config:
       checks:
         tool_errors: {calls: 2000000}
 token: {secret: page-token}
+ingest: {enabled: true}
 serviceAccountName: default
 store: {size: 50Gi}
 stream: &workload

@@ -48,6 +48,9 @@ SASL_USERNAME: {{ list . $sasl.usernameKey | toJson }}
 {{- if and (not $values.token.disabled) (ne (last .) "stream") }}
 TOKEN: {{ list (include "rolloutwatch.tokenSecret" (first .)) $values.token.key | toJson }}
 {{- end }}
+{{- if and (include "rolloutwatch.ingestSecret" (first .)) (eq (last .) "exporter") }}
+INGEST_TOKEN: {{ list (include "rolloutwatch.ingestSecret" (first .)) (include "rolloutwatch.ingestKey" (first .)) | toJson }}
+{{- end }}
 {{- if and $values.webhook.secret (eq (last .) "exporter") }}
 WEBHOOK: {{ list $values.webhook.secret $values.webhook.key | toJson }}
 {{- end }}

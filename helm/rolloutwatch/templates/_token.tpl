@@ -32,3 +32,13 @@
 {{- with include "rolloutwatch.token" . }}/{{ printf "metrics %s" . | sha256sum }}{{ end -}}
 {{- end -}}
 {{- end }}
+
+{{/* The name of the Secret that holds the workers' token. Empty without ingest. `--reuse-values` may leave out any key. */}}
+{{- define "rolloutwatch.ingestSecret" -}}
+{{- $ingest := .Values.ingest | default dict -}}
+{{- if $ingest.enabled }}{{ $ingest.secret | default (printf "%s-ingest" (include "rolloutwatch.fullname" .)) }}{{ end -}}
+{{- end }}
+
+{{- define "rolloutwatch.ingestKey" -}}
+{{ .Values.ingest.key | default "token" }}
+{{- end }}

@@ -70,6 +70,9 @@ spec:
             {{- if (.Values.transcripts | default dict).enabled }}
             - --show-transcripts
             {{- end }}
+            {{- if include "rolloutwatch.ingestSecret" . }}
+            - --ingest
+            {{- end }}
             {{- if .Values.token.disabled }}
             - --no-token
             {{- end }}

@@ -26,6 +26,7 @@ def init(
     *,
     attempt: str | int | None = None,
     brokers: str | None = None,
+    ingest_url: str | None = None,
     dir: str | os.PathLike[str] | None = None,
     topic_prefix: str | None = None,
     worker: str | None = None,
@@ -49,6 +50,7 @@ def init(
             "RUN": run,
             "ATTEMPT": attempt,
             "BROKERS": ",".join(brokers) if isinstance(brokers, list | tuple) else brokers,
+            "INGEST_URL": "" if brokers and not ingest_url else ingest_url,
             "DIR": dir and absolute(dir),  # Children may change directory.
             "TOPIC_PREFIX": topic_prefix,
             "WORKER": worker,

@@ -250,8 +250,8 @@ class Sender:
         self._batcher = Batcher(error_messages=destination.error_messages)
         outbox = Outbox(destination, producer, self._wake_for_flush, since)
         self._outboxes.append(outbox)
-        if (connection := destination.connection()) is not None and outbox.spool is not None:
-            outbox.kafka_is_down |= not start_thread("courier", Courier(connection, outbox, outbox.spool).run)
+        if outbox.spool is not None:
+            outbox.link_is_down |= not start_thread("courier", Courier(destination, outbox, outbox.spool).run)
         self._inspector = Inspector(destination, self._wake_for_flush)
 
     def _wake_for_flush(self) -> None:
@@ -260,7 +260,7 @@ class Sender:
 
     def _add_heartbeats(self) -> None:
         self._next_heartbeat = time.monotonic() + _HEARTBEAT_SECONDS
-        if not self._outboxes[-1].kafka_is_down:  # A heartbeat from the spool would be a lie by the time it arrived.
+        if not self._outboxes[-1].link_is_down:  # A heartbeat from the spool would be a lie by the time it arrived.
             for heartbeat in self.in_flight.heartbeats(self._settings.worker):
                 self._batcher.add(heartbeat, self._settings.run)
 
@@ -319,7 +319,7 @@ class Sender:
         stranded = [outbox for outbox, serial in request.awaited if outbox.holds(serial)]
         if request.final:
             if lost := sum(outbox.give_up() for outbox in stranded):
-                warn("lost at exit", f"{lost} samples were lost: neither Kafka nor the disk took them")
+                warn("lost at exit", f"{lost} samples were lost: they could be neither sent nor written")
             for outbox in self._outboxes:
                 if outbox.spool:
                     warn(

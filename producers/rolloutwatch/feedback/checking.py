@@ -82,7 +82,7 @@ def _within(timeout: float, settings: Settings, run: str, stop_on: _StopOn) -> _
         if not asking.acquire(timeout=time_left()):  # So a monitor that hangs holds one thread, not one a call.
             return
         try:
-            if not settings.destination.brokers:
+            if not settings.destination.is_remote:
                 current.flush(time_left())
             answers.put(_answer(sources.get(settings), run, own, stop_on))
         except Exception as error:

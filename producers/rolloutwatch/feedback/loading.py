@@ -38,7 +38,7 @@ def load_steps(
 
     settings = current.settings
     with _as_lookup_error():
-        if paths or not settings.destination.brokers:
+        if paths or not settings.destination.is_remote:
             with _read(paths, rows=False) as store:
                 views = {view.name: view for view in store.views()}
                 reports = [RunReport(views[name], Diagnosis()) for name in _chosen(list(views), run)]
@@ -181,10 +181,10 @@ def _asking(
     with _as_lookup_error(), ExitStack() as stack:
         if url:
             answers: Answers = ExporterAnswers(url, "url")
-        elif paths or not current.settings.destination.brokers:
+        elif paths or not current.settings.destination.is_remote:
             answers = StoreAnswers(stack.enter_context(_read(paths, rows=True)), _paths(paths))
         else:
-            answers = ExporterAnswers(os.environ.get("ROLLOUTWATCH_URL", "").strip(), "ROLLOUTWATCH_URL")
+            answers = ExporterAnswers(current.settings.destination.monitor_url(), "ROLLOUTWATCH_URL")
             run = run or current.settings.run
         known = splits_by_run(answers)
         yield answers, {name: known[name] for name in _chosen(list(known), run) if known[name]}

@@ -58,7 +58,7 @@ class OwnSteps:
 
     def _may_have_run_before(self) -> bool:
         """The local log can tell, by the files that were begun before this launch."""
-        if self._destination.brokers:
+        if self._destination.is_remote:
             return True
         paths = (path for path in self._destination.directory.rglob("*") if path.suffix != transcripts.SUFFIX)
         older = (path for path in paths if begun_at(path) < self._launch.began - _ROUNDING and path.is_file())

@@ -1,4 +1,4 @@
-"""Where a trainer reads its run: from the exporter with Kafka, and otherwise from the local log."""
+"""Where a trainer reads its run: from the exporter if it sends its samples away, and otherwise from the local log."""
 
 import os
 import threading
@@ -20,11 +20,11 @@ class _Sources:
     def get(self, settings: Settings) -> RunReader:
         """The same one while the settings stay, so that the local log is folded once."""
         destination = settings.destination
-        url, config = (os.environ.get(f"ROLLOUTWATCH_{name}", "").strip() for name in ("URL", "CONFIG"))
+        url, config = destination.monitor_url(), os.environ.get("ROLLOUTWATCH_CONFIG", "").strip()
         key = destination, url, config
         with self.lock:
             if self._held is None or self._held[0] != key:
-                if destination.brokers:
+                if destination.is_remote:
                     from rolloutwatch.feedback.exporter_source import ExporterSource
 
                     self._held = key, ExporterSource(url)

@@ -20,11 +20,13 @@ _TIMEOUT_MS = REQUEST_SECONDS * 1000
 class AlreadySent:
     """It is what the stream app has counted, and what still waits for it. The constructor raises `Unreachable`."""
 
-    def __init__(self, connection: Connection) -> None:
-        self.is_blind = False
-        """This user may only write."""
+    def __init__(self, connection: Connection | None) -> None:
+        self.is_blind = connection is None
+        """This user may only write, or has no connection to Kafka."""
         self._runs: defaultdict[str, defaultdict[int, Sequences]] = defaultdict(lambda: defaultdict(Sequences))
         """By run and partition."""
+        if connection is None:
+            return
         try:
             self._load(connection)
         except kafka.errors.TopicAuthorizationFailedError:

@@ -14,7 +14,8 @@ from rolloutwatch.readers.inputs import Inputs
 from rolloutwatch.readers.likeness import Prints, joined, latest_time, prints_of
 from rolloutwatch.readers.receipts import Changed, Receipt, producer_for
 from rolloutwatch.readers.selection import Selection
-from rolloutwatch.transport.kafka_link import KafkaLink, partition_of
+from rolloutwatch.transport.kafka_link import partition_of
+from rolloutwatch.transport.link import Link
 from rolloutwatch.transport.spool import PartitionPin
 from rolloutwatch_core.formats.batch import Batch, decode_batch, encode_batch
 from rolloutwatch_core.query.feed_status import Rejection
@@ -33,7 +34,7 @@ _CHANGED = (
 class Publisher:
     """The files stay as they are, and sending them again changes no count. Its methods raise `Unreachable`."""
 
-    def __init__(self, link: KafkaLink, sent: AlreadySent) -> None:
+    def __init__(self, link: Link, sent: AlreadySent) -> None:
         self.files = self.samples = self.repeated = self.refused = 0
         """`repeated` are the samples that Kafka already had, and `refused` the files that had changed."""
         self._link, self._sent = link, sent

@@ -27,7 +27,7 @@ _ROWS_BETWEEN_YIELDS = 4096
 _NAMES_SHOWN = 40
 _ROOM_FOR_A_PLACE = 40
 _ROWS_AT_ONCE, _BYTES_AT_ONCE = 256, 2**20
-_MISLAID = (ValueError, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError)
+MISLAID = (ValueError, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError)
 
 _Line = tuple[int, Fields | str, str | None]
 """A row's number, its fields or why it has none, and the place of its transcript."""
@@ -174,7 +174,7 @@ class RowReader:
             try:
                 see(row)
                 found.append((number, row, place, tuple(kind.samples(row))))
-            except _MISLAID as error:
+            except MISLAID as error:
                 problems.append((number, self._reason(error)))
         return found
 
@@ -198,7 +198,7 @@ class RowReader:
                         entry.transcript = f"{place}.{index}" if index else place
                     if entry.extras and len(self._extras) < limits.MAX_EXTRAS_IN_SAMPLE:
                         self._extras.update(entry.extras)
-            except _MISLAID as error:
+            except MISLAID as error:
                 problems.append((number, self._reason(error)))
         self._scan(talks)
         return entries
@@ -206,7 +206,7 @@ class RowReader:
     def _scan(self, talks: list[_Talk]) -> None:
         conversations: list[list[Message]] = [[] for _ in talks]
         for messages, (_, row, index, fields) in zip(conversations, talks, strict=True):
-            with suppress(*_MISLAID):  # It then counts as not scanned.
+            with suppress(*MISLAID):  # It then counts as not scanned.
                 counted = fields.get("_messages")
                 messages += chat(counted.messages if counted is not None else self._format.conversation(row, index))
         for (sample, *_), flags in zip(

@@ -29,6 +29,18 @@ def conversation_in(row: Fields) -> list[Any]:
     return _messages(row) or exchange(first_of(row, PROMPT_NAMES), first_of(row, RESPONSE_NAMES))
 
 
+def with_conversation(fields: dict[str, Any], row: Fields, is_home_made: bool = False) -> dict[str, Any]:
+    """Adds what the row's text shows: its task, turns and tools."""
+    messages = _messages(row)
+    if is_home_made or "task" not in fields:
+        fields["task"] = task_of(fields.get("task"), first_of(row, PROMPT_NAMES) or prompt_of(messages))
+    if messages:
+        return counted(messages) | {key: value for key, value in fields.items() if value is not None}
+    if first_of(row, RESPONSE_NAMES) is None:
+        fields.setdefault("transcript", None)
+    return fields
+
+
 class Samples(Format):
     name = "samples"
     reads = {*KEYS, *ORIGIN_KEYS, "event", "values", *PROMPT_NAMES, *RESPONSE_NAMES, *MESSAGES_NAMES[:4]}
@@ -88,14 +100,7 @@ class Samples(Format):
         if self._run_key:
             self._look_for_runs(self._run_key, row.get(self._run_key))
         fields = {key: value for key, value in row.items() if key in KEYS and key not in self.misfits}
-        messages = _messages(row)
-        if self.is_home_made or "task" not in fields:
-            fields["task"] = task_of(fields.get("task"), first_of(row, PROMPT_NAMES) or prompt_of(messages))
-        if messages:
-            fields = counted(messages) | {key: value for key, value in fields.items() if value is not None}
-        if not messages and first_of(row, RESPONSE_NAMES) is None:
-            fields.setdefault("transcript", None)
-        return (fields,)
+        return (with_conversation(fields, row, self.is_home_made),)
 
     def conversation(self, row: Fields, index: int) -> Iterable[Any]:
         return conversation_in(row)

@@ -15,5 +15,4 @@ class Budget:
 
     def wait(self) -> float:
         """The seconds until it is out of debt."""
-        self.spend(0)
-        return max(-self._left / self._per_second, 0)
+        return max(-self._left / self._per_second - (time.monotonic() - self._at), 0)

@@ -1,30 +1,26 @@
-"""The thread that talks to Kafka. It alone waits on the network, so an outage never holds up the sender."""
+"""The thread that sends batches on. It alone waits on the network, so an outage never holds up the sender."""
 
 import logging
 import os
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rolloutwatch.notices import warn
+from rolloutwatch.settings import Destination
 from rolloutwatch.transport import local_log
+from rolloutwatch.transport.link import Link
 from rolloutwatch.transport.outbox import Outbox
 from rolloutwatch.transport.spool import Spool
 from rolloutwatch.transport.threads import importing
 from rolloutwatch_connection.connection import Connection
 from rolloutwatch_core.formats.batch import decode_batch
 
-if TYPE_CHECKING:
-    from rolloutwatch.transport.kafka_link import KafkaLink
-
 _CONNECT_SECONDS = 3
 _LONGEST_PAUSE = 5.0
-_REST_SECONDS = 0.25
-"""A request takes milliseconds of the trainer's GIL. Between requests, batches wait in the spool, which takes less."""
 
 
-def connect(connection: Connection, topic: str) -> "KafkaLink":
+def connect(connection: Connection, topic: str) -> Link:
     with importing:
         if "kafka" not in sys.modules and not logging.getLogger("kafka").level:
             # Its errors, several for each retry, would flood the trainer's log.
@@ -33,9 +29,17 @@ def connect(connection: Connection, topic: str) -> "KafkaLink":
     return KafkaLink(connection, _CONNECT_SECONDS, topic=topic)
 
 
+def link_to(destination: Destination) -> Link:
+    if (connection := destination.connection()) is not None:
+        return connect(connection, connection.samples)
+    with importing:
+        from rolloutwatch.transport.http_link import HttpLink
+    return HttpLink(destination.ingest_url)
+
+
 class Courier:
-    def __init__(self, connection: Connection, outbox: Outbox, spool: Spool) -> None:
-        self._connection = connection
+    def __init__(self, destination: Destination, outbox: Outbox, spool: Spool) -> None:
+        self._destination = destination
         self._outbox = outbox
         self._spool = spool
         self._delivered: set[bytes] = set()
@@ -46,21 +50,21 @@ class Courier:
         while not self._outbox.is_spent():
             began = time.monotonic()
             try:
-                link = connect(self._connection, self._connection.samples)
+                link = link_to(self._destination)
                 try:
                     self._deliver(link, self._spool.pin(link.partitions))
                 finally:
                     link.close()
             except Exception as error:
-                self._outbox.kafka_is_down = True
+                self._outbox.link_is_down = True
                 self._outbox.on_progress()
                 warn("kafka", f"{error}. Samples wait in {self._spool.directory} until it is back", every=300)
                 pause = 0.25 if time.monotonic() - began > 60 else min(pause * 2, _LONGEST_PAUSE)
                 time.sleep(pause * (0.5 + os.urandom(1)[0] / 512))  # Not `random`, which is the trainer's to seed.
 
-    def _deliver(self, link: "KafkaLink", partitions: int) -> None:
+    def _deliver(self, link: Link, partitions: int) -> None:
         """The spool goes first, to keep a run's steps roughly in order."""
-        self._outbox.kafka_is_down = False
+        self._outbox.link_is_down = False
         while not self._outbox.is_spent():
             self._outbox.has_work.clear()
             if (path := self._spool.seal_oldest()) is not None:
@@ -77,7 +81,7 @@ class Courier:
                 continue
             self._outbox.on_progress()
             if records:
-                self._outbox.rest(_REST_SECONDS)
+                self._outbox.rest(link.rest_seconds)
 
 
 def _spooled(path: Path) -> list[tuple[str, bytes]]:

@@ -59,21 +59,29 @@ def partition_of(run: str, partitions: int) -> int:
 
 
 class KafkaLink:
-    """Raises `Unreachable`, or `SettingError` from the constructor. After a failure, close it and make another."""
+    """A `Link`, whose constructor may raise `SettingError`. Batches without sequence numbers need it `idempotent`."""
+
+    rest_seconds = 0.25
 
     def __init__(
-        self, connection: Connection, connect_seconds: float, send_seconds: float = 15, topic: str = ""
+        self,
+        connection: Connection,
+        connect_seconds: float,
+        send_seconds: float = 15,
+        topic: str = "",
+        *,
+        idempotent: bool = False,
     ) -> None:
         self._connection, self._topic = connection, topic or connection.samples
-        self._send_seconds = send_seconds
+        self._connect_seconds, self._send_seconds = connect_seconds, send_seconds
         connection.client_options()
+        self.partitions = self.count_partitions()
         try:
-            self.partitions = _ensure_topic(connection, self._topic, connect_seconds)
             self._producer = connection.open(
                 _Producer,
                 connect_seconds,
                 acks="all",
-                enable_idempotence=False,  # Sequence numbers do that, across connections too.
+                enable_idempotence=idempotent,
                 allow_auto_create_topics=False,
                 batch_size=256 * 1024,
                 max_request_size=2 * limits.MAX_BATCH_BYTES,
@@ -86,8 +94,13 @@ class KafkaLink:
         except Exception as error:
             raise self._unreachable(error) from error
 
+    def count_partitions(self) -> int:
+        try:
+            return _ensure_topic(self._connection, self._topic, self._connect_seconds)
+        except Exception as error:
+            raise self._unreachable(error) from error
+
     def send(self, records: Iterable[tuple[str, bytes]], partitions: int) -> None:
-        """Each record with its run. Returns when Kafka has them all."""
         try:
             receipts = [
                 self._producer.send(self._topic, record, run.encode(), partition=partition_of(run, partitions))

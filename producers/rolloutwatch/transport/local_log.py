@@ -27,12 +27,16 @@ def framed_size(record: bytes) -> int:
     return _FRAME.size + len(record)
 
 
+def framed(records: Iterable[bytes]) -> bytes:
+    return b"".join(_FRAME.pack(_MARK, len(record), zlib.crc32(record)) + record for record in records)
+
+
 def append(path: Path, records: Iterable[bytes], mode: int) -> None:
     """Write all of the records or, raising OSError, none.
 
     The file is closed each time, because that is what makes the records visible on a network file system.
     """
-    data = b"".join(_FRAME.pack(_MARK, len(record), zlib.crc32(record)) + record for record in records)
+    data = framed(records)
     try:  # In few system calls, since after each one a busy trainer keeps the GIL for its whole turn.
         descriptor = os.open(path, _APPENDING)
     except FileNotFoundError:
@@ -85,22 +89,22 @@ def read_frames(file: BinaryIO, start: int, *, final: bool) -> Iterator[Frame]:
     An unfinished last frame is damage when the file is `final`, and otherwise is left for the next call.
     Raises ValueError when the file is not a log that this release reads.
     """
-    position = start or _check_header(file)
+    position = start or check_header(file)
     while position:
-        record = _record_at(file, position)
+        record = record_at(file, position)
         if record is not None:
             end = position + framed_size(record)
         elif (following := _next_sound_frame(file, position)) is not None:
             end = following
         elif (end := file.seek(0, os.SEEK_END)) <= position or not final:
             return
-        if record is None and _record_at(file, position) is not None:  # Its writer has just finished it.
+        if record is None and record_at(file, position) is not None:  # Its writer has just finished it.
             continue
         yield Frame(position, end, record)
         position = end
 
 
-def _check_header(file: BinaryIO) -> int:
+def check_header(file: BinaryIO) -> int:
     """Where the first frame starts, or 0 while the header is incomplete."""
     file.seek(0)
     header = file.read(len(HEADER))
@@ -111,7 +115,7 @@ def _check_header(file: BinaryIO) -> int:
     raise ValueError("not a rolloutwatch log")
 
 
-def _record_at(file: BinaryIO, position: int) -> bytes | None:
+def record_at(file: BinaryIO, position: int) -> bytes | None:
     file.seek(position)
     head = file.read(_FRAME.size)
     if len(head) < _FRAME.size:
@@ -130,7 +134,7 @@ def _next_sound_frame(file: BinaryIO, position: int) -> int | None:
         chunk = file.read(_SEARCH_BYTES)
         found = chunk.find(_MARK)
         while found >= 0:
-            if _record_at(file, position + found) is not None:
+            if record_at(file, position + found) is not None:
                 return position + found
             found = chunk.find(_MARK, found + 1)
         if len(chunk) < _SEARCH_BYTES:

@@ -1,5 +1,7 @@
 """Sealed batches on their way out: to the local log, or to Kafka with the spool behind it.
 
+`serve --ingest` stands in for Kafka in all that follows.
+
 A batch that may have reached Kafka is never called lost, or it could be counted twice. So a full outbox refuses new
 batches, and keeps the old ones until Kafka or the disk has them.
 """
@@ -41,8 +43,8 @@ class Outbox:
     """The sender's thread puts and spills. The courier's, where there is a broker, takes and confirms."""
 
     def __init__(self, destination: Destination, producer: str, on_progress: Callable[[], None], since: float) -> None:
-        self.spool = Spool(destination, producer) if destination.brokers else None
-        self.kafka_is_down = False
+        self.spool = Spool(destination, producer) if destination.is_remote else None
+        self.link_is_down = False
         self.has_work = threading.Event()
         self._awaited = 0
         self._is_awaited = threading.Event()
@@ -99,7 +101,7 @@ class Outbox:
 
     def _age(self) -> float:
         """How long the oldest batch has waited for Kafka. It is infinite if there is no point in waiting."""
-        if self.spool is None or self.kafka_is_down:
+        if self.spool is None or self.link_is_down:
             return float("inf")
         with self._lock:
             oldest = next(iter(self._parcels.values()), None)
@@ -116,7 +118,7 @@ class Outbox:
 
     def expects(self, up_to: int) -> bool:
         """Whether it is worth waiting for Kafka to take more of those batches."""
-        if self.spool is None or self.kafka_is_down:
+        if self.spool is None or self.link_is_down:
             return False
         return self.holds(up_to) or self.spool.holds(up_to)
 

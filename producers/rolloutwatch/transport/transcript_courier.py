@@ -4,17 +4,15 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from rolloutwatch.notices import never_raising, warn
 from rolloutwatch.transport.budget import Budget
 from rolloutwatch.transport.courier import connect
+from rolloutwatch.transport.link import Link
 from rolloutwatch_connection.connection import Connection
 from rolloutwatch_core.schema import limits
 from rolloutwatch_core.text.transcript import encode_record
-
-if TYPE_CHECKING:
-    from rolloutwatch.transport.kafka_link import KafkaLink
 
 _MOST_WAITING_BYTES = 32 * 2**20
 _BYTES_A_SECOND = 2**19
@@ -78,7 +76,7 @@ class TranscriptCourier:
                     return
                 time.sleep(pause := min(2 * pause, _LONGEST_PAUSE))
 
-    def _deliver(self, link: "KafkaLink") -> None:
+    def _deliver(self, link: Link) -> None:
         while self._lines or not self._is_retired:
             self._hurried.clear()
             count, size, records = 0, 0, []
