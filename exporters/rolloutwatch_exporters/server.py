@@ -58,12 +58,11 @@ def build_app(
 
     async def ready(_: web.Request) -> web.Response:
         """It stays ready through an outage of Kafka: its last numbers, and `feed_up`, are better than none."""
-        return _probe(
-            feed_problem() or (None if monitor.status.ready else monitor.status.problem or "still catching up")
-        )
+        return _probe(feed_problem() or (None if collector.is_ready else monitor.status.problem or "still catching up"))
 
     app = web.Application(middlewares=[connections.tracking, access.guard])
     app[MONITOR], app[_CONNECTIONS] = monitor, connections
+    app.cleanup_ctx.append(collector.running)
     metrics = Scraping(scrape).answer
     app.add_routes([web.get("/metrics", metrics), web.get("/metrics/{scrape_key:[0-9a-f]+}", metrics)])
     app.add_routes([web.get("/healthz", live), web.get("/readyz", ready), web.get("/runbook", serve_runbook)])

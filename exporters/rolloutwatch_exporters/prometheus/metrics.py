@@ -110,6 +110,7 @@ class Metric(Enum):
     CONFIG_UP = "gauge", (), "0 while the configuration file is refused, and its earlier settings stay."
     STORE_UP = "gauge", (), "1 while the data folder works. Without it alerts go on, but a restart reads all again."
     RUNS_CATCHING_UP = "gauge", (), "Runs whose older steps are still being judged."
+    RUNS_OUTDATED = "gauge", (), "Runs whose series are over a minute old, because this exporter is overloaded."
     FILES_WAITING = "gauge", (), "Files that have changed and are not yet read."
     LAG_RECORDS = "gauge", ("partition",), "Records in the samples topic that are not yet counted."
     COMMITTED_OFFSET = "gauge", ("partition",), "The offset in the samples topic up to which all is counted."

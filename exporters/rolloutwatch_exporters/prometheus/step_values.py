@@ -27,13 +27,15 @@ _GAUGES = {
 }
 
 
-def step_series(run: str, step: Step, summary: Summary, stop_classes: StopClasses) -> Iterator[Series]:
-    return _series("step", (run, step.split, str(step.step)), _values_of(step, summary, stop_classes))
+def step_series(run: str, step: Step, figures: _Values) -> Iterator[Series]:
+    return _series("step", (run, step.split, str(step.step)), figures)
 
 
-def latest_series(run: str, step: Step, summary: Summary, stop_classes: StopClasses) -> Iterator[Series]:
+def latest_series(
+    run: str, step: Step, figures: _Values, summary: Summary, stop_classes: StopClasses
+) -> Iterator[Series]:
     yield Metric.LATEST_STEP, (run, step.split), step.step
-    yield from _series("latest", (run, step.split), _values_of(step, summary, stop_classes))
+    yield from _series("latest", (run, step.split), figures)
     for source, part in summary.sources.items():
         if source != NO_SOURCE and part.samples:
             yield from _series(
@@ -41,7 +43,7 @@ def latest_series(run: str, step: Step, summary: Summary, stop_classes: StopClas
             )
 
 
-def _values_of(step: Step, summary: Summary, stop_classes: StopClasses) -> _Values:
+def values_of(step: Step, summary: Summary, stop_classes: StopClasses) -> _Values:
     signals = dict(sorted(summary.signal_values().items(), key=lambda pair: (pair[0] not in _FIRST_SIGNALS, pair[0])))
     if step.samples:
         return methodcaller("by_name", Figures(summary.total(), stop_classes, signals))

@@ -1,7 +1,9 @@
 """The values of the catalogue's metrics, from runs and from the pipeline."""
 
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate
 from typing import get_args
 
 from rolloutwatch_core.aggregate.figures import by_percentile
@@ -12,10 +14,25 @@ from rolloutwatch_core.query.feed_status import FeedStatus
 from rolloutwatch_core.query.monitor import Monitor
 from rolloutwatch_core.state.records import Cursor
 from rolloutwatch_core.state.run_state import RunState
-from rolloutwatch_exporters.prometheus.metrics import Metric
+from rolloutwatch_exporters.prometheus.metrics import TURN_BUCKETS, Metric
 
 Labels = tuple[str, ...]
 Series = tuple[Metric, Labels, float]
+
+
+class Counters:
+    """A file rewritten with fewer samples must not look like a restart: `increase` would count it all again."""
+
+    def __init__(self) -> None:
+        self._highest: dict[tuple[Metric, Labels], float] = {}
+
+    def never_falling(self, series: Iterable[Series]) -> Iterator[Series]:
+        highest = {}
+        for metric, labels, value in series:
+            if metric.kind != "gauge":
+                highest[metric, labels] = max(value, self._highest.get((metric, labels), 0))
+            yield metric, labels, highest.get((metric, labels), value)
+        self._highest = highest
 
 
 def run_series(run: str, state: RunState, now: float) -> Iterator[Series]:
@@ -45,6 +62,12 @@ def _total_series(labels: Labels, totals: Totals) -> Iterator[Series]:
     yield Metric.RESPONSE_TOKENS_TOTAL, labels, totals.response_tokens
     yield Metric.TOOL_CALLS_TOTAL, labels, totals.tool_calls
     yield Metric.TOOL_ERRORS_TOTAL, labels, totals.tool_errors
+    turns = sorted(totals.turns)
+    reached = [0, *accumulate(map(totals.turns.__getitem__, turns))]
+    for bound in TURN_BUCKETS:
+        yield Metric.TURNS, (*labels, f"{bound}.0"), reached[bisect_right(turns, bound)]
+    for part, value in ("+Inf", reached[-1]), ("count", reached[-1]), ("sum", totals.turn_total):
+        yield Metric.TURNS, (*labels, part), value
 
 
 def _window_series(labels: Labels, recent: Totals, whole: Totals) -> Iterator[Series]:
