@@ -1,4 +1,4 @@
-"""Measures the time from a spike of None rewards to its alert in Alertmanager. docs/prometheus.md holds the result.
+"""Measures the time from a spike of None rewards to its alert in Alertmanager. docs/performance.md holds the result.
 
     python -m benchmarks.alert_delay [--spikes N] [--interval SECONDS]
 

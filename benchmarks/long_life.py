@@ -1,4 +1,4 @@
-"""Measures an exporter with a long history. docs/sizing.md holds the results.
+"""Measures an exporter with a long history. docs/performance.md holds the results.
 
     python -m benchmarks.long_life fleet RUNSxSTEPS [--judged]
     python -m benchmarks.long_life logs STEPS

@@ -1,4 +1,4 @@
-"""Measures how fast the page opens a long run, and what a fleet costs it in memory. docs/page.md holds the results.
+"""Measures how fast the page opens a long run, and a fleet's cost in memory. docs/performance.md holds the results.
 
     python -m benchmarks.page_load [--steps N]
     python -m benchmarks.page_load --fleet RUNS [--steps N]

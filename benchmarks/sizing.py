@@ -1,4 +1,4 @@
-"""Measures what a fleet costs: series, memory, CPU and disk. docs/sizing.md holds the results.
+"""Measures what a fleet costs: series, memory, CPU and disk. docs/performance.md holds the results.
 
     python -m benchmarks.sizing [RUNSxSTEPS ...]
 

@@ -22,7 +22,7 @@ BLOCKS = {
     "docs/curves.md": {"names": manual.curve_names},
     "docs/events.md": {"fields": manual.fields},
     "docs/metrics.md": {"metrics": manual.step_metrics},
-    "docs/prometheus.md": {"alerts": manual.alerts, "metrics": manual.prometheus_metrics},
+    "docs/prometheus.md": {"metrics": manual.prometheus_metrics},
 }
 """People write these files, except for what lies between a `begin generated: NAME` line and its `end generated`."""
 

@@ -1,5 +1,7 @@
 """The manual's tables of fields, metrics, checks and alerts, and the checks' entries in the runbook."""
 
+import re
+
 from msgspec import inspect as types
 
 from generate.text import descriptions, table, wrapped
@@ -23,24 +25,25 @@ def step_metrics() -> str:
 
 
 def prometheus_metrics() -> str:
-    rows = [(f"`{one.full_name.removeprefix(PREFIX)}`", one.kind, ", ".join(one.labels), one.meaning) for one in Metric]
+    rows = [
+        (f"`{one.full_name.removeprefix(PREFIX)}`", one.kind, ", ".join(one.labels), _without_scope(one.meaning))
+        for one in Metric
+    ]
     return table(["Name", "Type", "Labels", "Meaning"], rows)
+
+
+def _without_scope(meaning: str) -> str:
+    """The manual says once which step each prefix of a name stands for."""
+    rest = re.sub(r"^(In a recent|In the latest|For one source in the latest) step: ", "", meaning)
+    return rest[0].upper() + rest[1:]
 
 
 def checks() -> str:
     rows = [
-        (_linked(one.name, one), one.words.needs, one.words.fires_on, one.words.quiet_for) for one in CATALOGUE.values()
-    ]
-    return table(["Check", "Needs", "Fires when", "Quiet for"], rows)
-
-
-def alerts() -> str:
-    rows = [
-        (_linked(one.words.alert, one), f"`{one.name}`", one.words.summary)
+        (_linked(one.name, one), f"`{one.words.alert}`" if one.words.alert else "", one.words.meaning, one.words.needs)
         for one in CATALOGUE.values()
-        if one.words.alert
     ]
-    return table(["Alert", "Check", "Summary"], rows)
+    return table(["Check", "Alert", "Finds that", "Needs"], rows)
 
 
 def runbook_entries() -> str:

@@ -129,9 +129,14 @@ def _entries_table(kind: type[msgspec.Struct]) -> str:
     return table(["Key", "Default", "Meaning"], map(_cells, settings))
 
 
+def _signals_table() -> str:
+    return table(["Key", "Default"], (_cells(setting)[:2] for setting in settings_of(_SECTIONS["signals"])))
+
+
 TABLES = {
     "checks": _checks_table,
     "rules": partial(_entries_table, UserRule),
     "scanners": partial(_entries_table, Scanner),
     **{name: partial(_section_table, section) for name, section in _SECTIONS.items()},
+    "signals": _signals_table,
 }

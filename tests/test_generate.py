@@ -39,9 +39,9 @@ def test_an_edit_inside_a_block_is_undone_and_one_outside_it_is_kept(checkout):
 
 
 def test_a_block_that_has_lost_its_end_is_refused_and_swallows_no_prose(checkout):
-    page = checkout / "docs/prometheus.md"
+    page = checkout / "docs/configuration.md"
     page.write_text(page.read_text(encoding="utf-8").replace("end generated", "", 1), encoding="utf-8")
-    with pytest.raises(ValueError, match=r"docs/prometheus\.md needs a line with `begin generated: alerts`"):
+    with pytest.raises(ValueError, match=r"docs/configuration\.md needs a line with `begin generated: rules`"):
         stale(checkout)
 
 

@@ -1,1 +1,1 @@
-"""The incident benchmark. Everything here is simulated. docs/checks.md has its method and its figures."""
+"""The incident benchmark. Everything here is simulated. docs/performance.md has its method and its figures."""

@@ -1,4 +1,4 @@
-"""The SQLite file. docs/store.md describes its tables."""
+"""The SQLite file. docs/formats.md describes its tables."""
 
 import logging
 import os

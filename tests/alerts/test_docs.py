@@ -3,5 +3,5 @@ from tests.support import ROOT
 
 
 def test_the_manual_names_every_alert():
-    page = (ROOT / "docs/prometheus.md").read_text(encoding="utf-8")
+    page = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("checks.md", "prometheus.md"))
     assert [name for name in ALERTS if f"`{name}`" not in page] == []

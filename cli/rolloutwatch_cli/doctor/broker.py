@@ -20,7 +20,7 @@ def connect(connection: Connection) -> Any:
     try:
         return connection.open(kafka.KafkaAdminClient, CONNECT_SECONDS, request_timeout_ms=10_000)
     except SettingError as error:
-        raise Blocked("settings", str(error), "docs/kafka.md says where tokens come from") from None
+        raise Blocked("settings", str(error), "docs/security.md says where tokens come from") from None
     except Exception:
         raise _why_refused(connection.live_options()) from None
 

@@ -1,4 +1,4 @@
-"""What the webhook remembers over a restart. docs/webhooks.md describes the format."""
+"""What the webhook remembers over a restart. docs/formats.md describes the format."""
 
 from typing import Protocol
 

@@ -1,4 +1,4 @@
-"""miles: `--custom-rollout-log-function-path rolloutwatch.adapters.miles.log_rollout`. See docs/frameworks/miles.md."""
+"""miles: `--custom-rollout-log-function-path rolloutwatch.adapters.miles.log_rollout`. See docs/frameworks/slime.md."""
 
 from rolloutwatch.frameworks.slime.hooks import Framework, Hooks
 from rolloutwatch.frameworks.slime.samples import slime_fields

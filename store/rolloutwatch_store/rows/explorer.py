@@ -73,7 +73,7 @@ class Explorer:
         self._scope = partial(Scope, shows_signed_urls=self.shows_text)
 
     def answer(self, question: str, parameters: Mapping[str, str]) -> Document:
-        """docs/causes.md has the questions and their parameters. Raises `BadRequest` and `Unavailable`."""
+        """docs/api.md has the questions and their parameters. Raises `BadRequest` and `Unavailable`."""
         refuse_unknown(question, parameters)
         if question == "runs":
             return {"runs": [{"run": view.name, "splits": _splits(view)} for view in self._monitor.views()]}
