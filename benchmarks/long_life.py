@@ -106,7 +106,10 @@ def until_alerting(start: Callable[[], Exporter], run: str, label: str, results:
     slowly(lambda: answers(f"{exporter.url}/readyz"), "the exporter")
     note("ready")
     alert = f'rolloutwatch_finding{{check="reward_missing",run="{run}"'.encode()
-    slowly(lambda: alert in scrape(exporter), "the alert")
+    asked, text = time.monotonic(), scrape(exporter)
+    results[f"{label}: seconds for the first scrape"] = round(time.monotonic() - asked, 2)
+    if alert not in text:
+        slowly(lambda: alert in scrape(exporter), "the alert")
     note("a scrape has the alert")
     return exporter
 

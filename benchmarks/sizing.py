@@ -34,7 +34,7 @@ from tests.deployment import Deployment, Exporter, Scrape
 from tests.services.kafka import LocalKafka
 from tests.services.process import Process, wait_until
 from tests.services.usage import cpu_seconds, resident_megabytes
-from tests.services.web import answers
+from tests.services.web import answers, get
 from tests.support import command
 
 IN_FLIGHT = 100_000
@@ -43,7 +43,7 @@ SOURCES = ("math", "code", "search", "swe")
 STOP_REASONS = {"completed": 88, "length": 6, "max_turns": 4, "env_error": 2}
 PARTITIONS = 6
 STEP_SECONDS = 60
-SCRAPE_SECONDS = 30
+SCRAPE_SECONDS = 15
 PATIENCE = 3600
 MIB = 2**20
 
@@ -151,6 +151,7 @@ def measure(kafka: LocalKafka, directory: Path, run_count: int, steps: int) -> d
             with rollouts_in_flight(deployment, runs, steps - 1) as client:
                 result |= steady_cores(link, simulated_step(steps - 1), runs, worker, exporter)
                 wait_until_counted(deployment, "--url", exporter.url)
+                wait_for(lambda: exporter.scrape().sum("samples_total") >= samples, "the last step's series")
                 result |= scrape_cost(exporter, samples)
                 result["client: peak MiB"] = peak_mib(client)
         result["stream: peak MiB"] = peak_mib(worker.pid)
@@ -167,17 +168,22 @@ def steady_cores(
 ) -> dict[str, float]:
     """Every run finishes one step, at its own moment in a minute, with heartbeats and scrapes going on."""
     began, before = time.monotonic(), (cpu_seconds(worker.pid), cpu_seconds(exporter.pid))
+
+    def timed_scrape() -> float:
+        asked = time.monotonic()
+        get(f"{exporter.url}/metrics", {"Accept-Encoding": "gzip"})
+        return time.monotonic() - asked
+
     with ThreadPoolExecutor(1) as prometheus:
         scrapes = []
         for second in range(STEP_SECONDS):
             if second % SCRAPE_SECONDS == 0:
-                scrapes.append(prometheus.submit(scrape, exporter))
+                scrapes.append(prometheus.submit(timed_scrape))
             send(link, step, runs[second::STEP_SECONDS])
             time.sleep(max(began + second + 1 - time.monotonic(), 0))
-        for pending in scrapes:
-            pending.result()
     elapsed = time.monotonic() - began
     return {
+        "slowest scrape: seconds": round(max(pending.result() for pending in scrapes), 2),
         "stream: cores": round((cpu_seconds(worker.pid) - before[0]) / elapsed, 2),
         "exporter: cores": round((cpu_seconds(exporter.pid) - before[1]) / elapsed, 2),
     }

@@ -4,7 +4,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks.costs import client, fold, growth, latency, reporting, scrape, text, throughput
+from benchmarks.costs import client, fold, growth, latency, neighbours, reporting, text, throughput
 from benchmarks.costs.bench import Bench
 from tests.services.kafka import LocalKafka
 
@@ -20,7 +20,8 @@ MEASURES = {
     "sharing": throughput.sharing,
     "latency": latency.emit_to_metrics,
     "recovery": latency.recovery,
-    "scrape": scrape.scrape,
+    "slow-runs": neighbours.slow_runs,
+    "noise": neighbours.noise,
     "report": reporting.beside_peers,
     "swelling": reporting.swelling,
     "growth": growth.tenfold,

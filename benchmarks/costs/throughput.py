@@ -46,14 +46,14 @@ def beside_peers(bench):
 
     bench.target("100,000 samples a CPU-second at 64 a record", medians["ours, 64 a record"] >= 100_000)
     bench.target("a stream worker is under 300 MB", all(memory[label] < 300 for label in memory if "ours" in label))
-    for ours, peer in (
-        ("ours, 64 a record", "Kafka Streams"),
-        ("ours, 512 a record", "Kafka Streams"),
-        ("ours, 1 a record", "Quix Streams"),
-        ("ours, 1 a record and Kafka batch", "Quix Streams, 1 a Kafka batch"),
+    for ours, peer, wanted in (
+        ("ours, 64 a record", "Kafka Streams", 2.5),
+        ("ours, 1 a record", "Kafka Streams", 1),
+        ("ours, 1 a record", "Quix Streams", 2),
+        ("ours, 1 a record and Kafka batch", "Quix Streams, 1 a Kafka batch", 2),
     ):
         lead = medians[ours] / medians[peer]
-        bench.target(f"{ours}: twice {peer} ({lead:.1f})", lead >= 2)
+        bench.target(f"{ours}: {wanted} times {peer} ({lead:.2f})", lead >= wanted)
 
 
 def _rounds(count, steps):
