@@ -24,6 +24,7 @@ from rolloutwatch_cli.commands import (
 from rolloutwatch_cli.console import Failure, complain
 from rolloutwatch_cli.demo import demo
 from rolloutwatch_cli.doctor import doctor
+from rolloutwatch_cli.posix import posix_only
 from rolloutwatch_connection.connection import SettingError, Unreachable
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -33,11 +34,11 @@ for command in (
     marks.ack,
     marks.note,
     marks.finish,
-    serve.serve,
-    stream.stream,
+    posix_only(serve.serve),
+    posix_only(stream.stream),
     publish.publish,
     doctor,
-    demo,
+    posix_only(demo),
 ):
     app.command()(command)
 

@@ -1,6 +1,5 @@
 """Keeps marks in one JSON file, which the servers and the commands of a machine share."""
 
-import fcntl
 import os
 import time
 from collections.abc import Iterable, Sequence
@@ -60,6 +59,10 @@ class MarksFile:
 
     def add(self, marks: Iterable[Mark]) -> None:
         """Returns once they are durable. A file that cannot be understood is never overwritten."""
+        try:
+            import fcntl
+        except ImportError:
+            raise MarksUnusable(f"only Linux or macOS can lock {self.path}, so give --url of a server") from None
         try:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with self.path.with_name(f".{self.path.name}.lock").open("w") as lock:

@@ -125,7 +125,7 @@ def _mark(
 def _login() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
+    except (ImportError, KeyError, OSError):  # A container's user may have no name, and Windows has no `pwd`.
         return ""
 
 

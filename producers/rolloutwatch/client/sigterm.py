@@ -8,8 +8,9 @@ flushes and then ends the process. The other is native, and ends it even if the 
 
 import ctypes
 import os
+import signal
 from collections.abc import Callable
-from signal import SIG_BLOCK, SIG_DFL, SIGTERM
+from signal import SIG_DFL, SIGTERM
 
 from rolloutwatch.client.native import Library
 from rolloutwatch.transport.threads import start_thread
@@ -48,7 +49,7 @@ class SigtermDelay:
         self._handler = c.function(*[("sem_post", semaphore) for semaphore in semaphores])
         self._die = ("signal", SIGTERM, SIG_DFL), ("kill", os.getpid(), SIGTERM)
         backstop = c.function(
-            ("pthread_sigmask", SIG_BLOCK, every_signal, 0),  # Or any signal could end the wait.
+            ("pthread_sigmask", signal.SIG_BLOCK, every_signal, 0),  # Or any signal could end the wait.
             ("sem_wait", countdown),
             ("sleep", _SECONDS_TO_WAKE),
             ("nanosleep", self._extra, 0),
