@@ -9,11 +9,10 @@ const checked = readdirSync(FOLDER)
   .map((name) => `${FOLDER}/${name}`)
   .filter((path) => readFileSync(path, "utf8").startsWith("// @ts-check\n"));
 
+const rules = { ...js.configs.recommended.rules, eqeqeq: "error", "prefer-const": "error", "no-var": "error" };
+
 export default [
   { ignores: [".venv", "build"] },
-  {
-    files: [...checked, "eslint.config.js"],
-    languageOptions: { globals: globals.browser },
-    rules: { ...js.configs.recommended.rules, eqeqeq: "error", "prefer-const": "error", "no-var": "error" },
-  },
+  { files: [...checked, "eslint.config.js"], languageOptions: { globals: globals.browser }, rules },
+  { files: ["tests/grafana/*.js"], languageOptions: { globals: globals.nodeBuiltin }, rules },
 ];

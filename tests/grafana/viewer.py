@@ -1,4 +1,4 @@
-"""Stands in for Grafana: fills in variables, asks Prometheus, and applies a panel's transformations."""
+"""Stands in for Grafana: fills in variables, asks Prometheus, and has Grafana's own library transform the answer."""
 
 import json
 import re
@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 
 from tests.services.web import get
 
+NO_DATA = "No data"
 RATE_SECONDS = 600
 _BUILT_IN = {"$__range": "600s", "$__interval": "1s", "$__rate_interval": f"{RATE_SECONDS}s"}
 
@@ -13,8 +14,8 @@ _BUILT_IN = {"$__range": "600s", "$__interval": "1s", "$__rate_interval": f"{RAT
 class Viewer:
     """Looks at the moment `at`."""
 
-    def __init__(self, prometheus, at, **variables):
-        self._prometheus, self._at = prometheus, at
+    def __init__(self, prometheus, transform, at, **variables):
+        self._prometheus, self._transform, self._at = prometheus, transform, at
         self._variables = _BUILT_IN | {f"${{{name}:raw}}": value for name, value in variables.items()}
 
     def query(self, expr):
@@ -27,7 +28,7 @@ class Viewer:
         return sorted(json.loads(get(url))["data"])
 
     def show(self, panel):
-        """A stat's number, a time chart's last values by legend, or the rows of a table or a Trend panel."""
+        """A stat's number, a time chart's last values by legend, a table's rows, or a Trend panel's rows or message."""
         if panel["type"] == "timeseries":
             lines = [
                 (_legend(target["legendFormat"], labels), value)
@@ -42,12 +43,9 @@ class Viewer:
             [(_, value)] = self.query(target["expr"])
             return value
         assert target["format"] == "table"
-        rows = [{"Time": self._at, **labels, "Value": value} for labels, value in self.query(target["expr"])]
-        for transformation in panel["transformations"]:
-            rows = _TRANSFORMATIONS[transformation["id"]](rows, transformation["options"])
-        if panel["type"] == "trend":
-            return [{"step": row.pop(panel["options"]["xField"]), **row} for row in rows]
-        return rows
+        table = _table(self.query(target["expr"]), self._at)
+        fields = self._transform(table, panel["transformations"])
+        return _trend(fields, panel["options"]["xField"]) if panel["type"] == "trend" else _rows(fields)
 
     def _filled(self, expr):
         return re.sub(r"\$(\w+|\{.*?\})", lambda found: self._variables[found[0]], expr)
@@ -57,32 +55,36 @@ def _legend(template, labels):
     return re.sub(r"\{\{(\w+)\}\}", lambda found: labels[found[1]], template)
 
 
-def _pivot(rows, options):
-    down, across, pivoted = options["rowField"], options["columnField"], {}
-    for row in rows:
-        cells = pivoted.setdefault(row[down], {f"{down}\\{across}": row[down]})
-        assert row[across] not in cells, "Grafana would keep only one of two values"
-        cells[row[across]] = row[options["valueField"]]
-    return list(pivoted.values())
+def _table(results, at):
+    """The fields that Grafana's Prometheus data source makes of an answer. An empty answer has none."""
+    if not results:
+        return []
+    names = dict.fromkeys(name for labels, _ in results for name in sorted(labels))
+    return [
+        {"name": "Time", "type": "time", "values": [1000 * at] * len(results)},
+        *(
+            {"name": name, "type": "string", "values": [labels.get(name, "") for labels, _ in results]}
+            for name in names
+        ),
+        {"name": "Value", "type": "number", "values": [value for _, value in results]},
+    ]
 
 
-def _convert(rows, options):
-    [conversion] = options["conversions"]
-    field, convert = conversion["targetField"], {"number": float}[conversion["destinationType"]]
-    return [row | {field: convert(row[field])} for row in rows]
+def _rows(fields):
+    """Without the empty cells."""
+    names = [field["name"] for field in fields]
+    rows = zip(*(field["values"] for field in fields), strict=True)
+    return [{name: cell for name, cell in zip(names, row, strict=True) if cell is not None} for row in rows]
 
 
-def _sort(rows, options):
-    return sorted(rows, key=lambda row: row[options["sort"][0]["field"]])
-
-
-def _organize(rows, options):
-    def organized(row):
-        kept = [name for name in row if not options["excludeByName"].get(name)]
-        return {options["renameByName"].get(name, name): row[name] for name in sorted(kept, key=order.__getitem__)}
-
-    order = options["indexByName"]
-    return [organized(row) for row in rows]
-
-
-_TRANSFORMATIONS = {"groupingToMatrix": _pivot, "convertFieldType": _convert, "sortBy": _sort, "organize": _organize}
+def _trend(fields, x_name):
+    """The Trend panel is in no npm package, so its demands are repeated here, from `prepSeries` in Grafana's source."""
+    x = next((field for field in fields if field["name"] == x_name), None)
+    if x is None:
+        return f"Unable to find field: {x_name}"
+    assert x["type"] == "number"
+    assert x["values"] == sorted(x["values"])
+    lines = [field for field in fields if field is not x and field["type"] == "number"]
+    if not lines:
+        return "Cannot visualize data" if x["values"] else NO_DATA
+    return _rows([x | {"name": "step"}, *lines])

@@ -11,7 +11,7 @@ from grafana_foundation_sdk.models import common as style
 from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat, QueryEditorMode
 
-from .queries import columns
+from .queries import PLACEHOLDER, columns, or_placeholder
 
 PAGE = "http://127.0.0.1:9847"
 """The chart replaces this with the configured address."""
@@ -93,11 +93,17 @@ def over_time(
 
 
 def by_step(title: str, description: str, query: str, label: str = "column", *, stacked: bool = False) -> trend.Panel:
-    """One line for each value of `label`. A Trend panel needs a single frame whose x is numeric and ascending."""
+    """One line for each value of `label`. A Trend panel needs a single frame whose x is numeric and ascending.
+
+    An empty answer has no fields, and the panel would say "Unable to find field". So the query adds a placeholder row,
+    which is filtered out again. That leaves an x without values, for which the panel says "No data".
+    """
     x = _corner("step", label)
+    is_placeholder = {"fieldName": "step", "config": {"id": "equal", "options": {"value": PLACEHOLDER}}}
     panel = (
         trend.Panel()
-        .with_target(_target(query).instant().format(PromQueryFormat.TABLE))
+        .with_target(_target(or_placeholder(query, "step", label)).instant().format(PromQueryFormat.TABLE))
+        .with_transformation(_transform("filterByValue", type="exclude", match="any", filters=[is_placeholder]))
         .with_transformation(_pivot("step", label))
         .with_transformation(
             _transform("convertFieldType", conversions=[{"targetField": x, "destinationType": "number"}])

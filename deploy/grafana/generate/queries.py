@@ -5,6 +5,7 @@ from rolloutwatch_exporters.prometheus.metrics import Metric
 # Raw strings, because Grafana's own escaping of quotes differs between versions and is wrong in some.
 RUN = "run=`${run:raw}`"
 SPLIT = "split=`${split:raw}`"
+PLACEHOLDER = "none"
 
 _MAY_VANISH = {
     Metric.STEP_STOP_REASONS,
@@ -59,3 +60,11 @@ def _last_seen(series: str) -> str:
 def columns(queries: dict[str, str]) -> str:
     """Several queries as one, told apart by the label `column`."""
     return "\nor ".join(f'label_replace({query}, "column", "{name}", "", "")' for name, query in queries.items())
+
+
+def or_placeholder(query: str, *labels: str) -> str:
+    """If the query gives nothing, one series that has `PLACEHOLDER` for each of these labels."""
+    series = "vector(0)"
+    for label in labels:
+        series = f'label_replace({series}, "{label}", "{PLACEHOLDER}", "", "")'
+    return f"{query}\nor on () {series}"
