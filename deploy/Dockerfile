@@ -3,7 +3,7 @@ FROM python:3.12-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/rolloutwatch
-RUN /opt/rolloutwatch/bin/pip install --no-cache-dir --constraint requirements.txt ".[stream,msk]"
+RUN /opt/rolloutwatch/bin/pip install --no-cache-dir --constraint requirements.txt ".[stream,msk,parquet]"
 RUN /opt/rolloutwatch/bin/pip uninstall --yes pip
 WORKDIR /empty
 
