@@ -1,7 +1,19 @@
+import json
+
 import pytest
 
 from tests.deploy.chart import Release, install_kinds
+from tests.services.install import program
 from tests.services.kubernetes import ApiServer
+from tests.support import ROOT, run_program
+
+
+@pytest.fixture(scope="module")
+def services():
+    """Those of deploy/compose.yaml, as Compose itself reads them."""
+    result = run_program(program("docker-compose"), "--file", ROOT / "deploy/compose.yaml", "config", "--format=json")
+    assert (result.returncode, result.stderr) == (0, "")
+    return json.loads(result.stdout)["services"]
 
 
 @pytest.fixture(scope="package")

@@ -65,9 +65,8 @@ class LocalPod:
         return f"127.0.0.1:{self._ports[self._named_ports.get(port, port)]}"
 
     def prepare(self, objects, addresses):
-        mounts = {mount["mountPath"]: self.directory / mount["name"] for mount in self._container["volumeMounts"]}
         ports = {str(number): local for number, local in self._ports.items()}
-        self._replacements = {"0.0.0.0": "127.0.0.1", **ports, **mounts, **addresses}
+        self._replacements = {"0.0.0.0": "127.0.0.1", **ports, **self._moved_paths(), **addresses}
         for volume in self.manifest["spec"]["volumes"]:
             (self.directory / volume["name"]).mkdir()
             for name, text in self._files(volume, objects):
@@ -119,6 +118,9 @@ class LocalPod:
         wait_until(lambda: self.counted() >= samples, PATIENCE, f"{samples} samples")
         assert self.counted() == samples
 
+    def _moved_paths(self):
+        return {mount["mountPath"]: self.directory / mount["name"] for mount in self._container["volumeMounts"]}
+
     def _files(self, volume, objects):
         if "configMap" in volume:
             for name, text in objects["ConfigMap", volume["configMap"]["name"]]["data"].items():
@@ -129,11 +131,14 @@ class LocalPod:
                 yield item["path"], base64.b64decode(data[item["key"]]).decode()
 
     def _run(self, container):
-        image = {"PATH": os.pathsep.join([str(COMMAND.parent), os.defpath]), "HOME": self._root}
         variables = {
             item["name"]: translated(self._value(item), self._replacements) for item in container.get("env", [])
         }
         words = [translated(word, self._replacements) for word in container["command"] + container.get("args", [])]
+        return self._launch(container, words, variables)
+
+    def _launch(self, container, words, variables):
+        image = {"PATH": os.pathsep.join([str(COMMAND.parent), os.defpath]), "HOME": self._root}
         command = ["env", "-i", *(f"{name}={value}" for name, value in (image | variables).items()), *words]
         return Process(command, self.directory / f"{container['name']}.log", cwd=self._root)
 

@@ -17,13 +17,6 @@ from tests.services.web import answers, get
 from tests.support import COMMAND, ROOT, run_program
 
 
-@pytest.fixture(scope="module")
-def services():
-    result = run_program(program("docker-compose"), "--file", ROOT / "deploy/compose.yaml", "config", "--format=json")
-    assert (result.returncode, result.stderr) == (0, "")
-    return json.loads(result.stdout)["services"]
-
-
 def mounted(service, path):
     """The file of the checkout that a container sees at `path`."""
     [found] = [

@@ -154,18 +154,20 @@ def _relocate_alertmanager(binary: Path) -> None:
 def from_conda_forge(name: str) -> Path:
     specs = CONDA_PACKAGES[name]
     entry = "conda-" + specs[0].replace("=", "-")
-
-    def fill(staging: Path) -> None:
-        # In a thread of its own, because the caller may be inside an event loop.
-        with ThreadPoolExecutor(1) as thread:
-            try:
-                thread.submit(asyncio.run, _install_conda_packages(specs, staging, cache_dir() / entry)).result()
-            except Exception as error:  # rattler's errors share no base class.
-                raise Unavailable(f"could not install {specs[0]} from conda-forge: {error}") from error
-
-    if found := _find(name, cached(entry, fill) / "bin"):
+    folder = cached(entry, lambda staging: install_conda_packages(specs, staging, cache_dir() / entry))
+    if found := _find(name, folder / "bin"):
         return found
     raise Unavailable(f"conda-forge's {specs[0]} holds no {name}")
+
+
+def install_conda_packages(specs: list[str], staging: Path, final: Path) -> None:
+    """They are written to `staging`, and work once that folder is seen at `final`."""
+    # In a thread of its own, because the caller may be inside an event loop.
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            thread.submit(asyncio.run, _install_conda_packages(specs, staging, final)).result()
+        except Exception as error:  # rattler's errors share no base class.
+            raise Unavailable(f"could not install {specs[0]} from conda-forge: {error}") from error
 
 
 async def _install_conda_packages(specs: list[str], staging: Path, final: Path) -> None:
@@ -191,21 +193,21 @@ def _chromium() -> Path:
     if found := _find("chromium"):
         return found
     if os.geteuid() == 0 and shutil.which("apt-get"):
-        return _chromium_from_apt()
+        return from_apt("chromium")
     return _chromium_from_playwright()
 
 
-def _chromium_from_apt() -> Path:
-    # Chromium needs too many shared libraries to be unpacked on its own.
+def from_apt(name: str) -> Path:
+    """For a program that needs too many shared libraries, or files of its own, to be unpacked into the cache."""
     with (cache_dir() / "apt.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not _find("chromium"):
+        if not _find(name):
             run_installer("apt-get", "update")
             options = ["--yes", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300"]
-            run_installer("apt-get", "install", *options, "chromium", env={"DEBIAN_FRONTEND": "noninteractive"})
-    if found := _find("chromium"):
+            run_installer("apt-get", "install", *options, name, env={"DEBIAN_FRONTEND": "noninteractive"})
+    if found := _find(name):
         return found
-    raise Unavailable("apt-get installed chromium, but it is not on PATH")
+    raise Unavailable(f"apt-get installed {name}, but it is not on PATH")
 
 
 def _chromium_from_playwright() -> Path:
