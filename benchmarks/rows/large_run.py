@@ -74,5 +74,5 @@ def write_log(folder, steps, tasks, now):
     rng = np.random.default_rng(0)
     for step in range(steps):
         times = np.full(STEP_SIZE, now - 30.0 * (steps - step))
-        batches = repack(RUN, step_columns(rng, step, steps, tasks), times, limits.MAX_PACKED_BYTES)
+        batches = repack(RUN, step_columns(rng, step, steps, tasks), times, range(STEP_SIZE), limits.MAX_PACKED_BYTES)
         local_log.append(folder / f"large{local_log.SUFFIX}", map(encode_batch, batches), 0o600)

@@ -32,14 +32,16 @@ class Intake:
         self._waiting_bytes = 0
         self._log_time = 0.0
 
-    async def next(self, budget: int) -> Stretch:
-        """About `budget` bytes, as they are when unpacked, or all that there is."""
+    async def next(self, budget: int, is_crowded: bool = False) -> Stretch:
+        """About `budget` bytes, as they are when unpacked, or all that there is. A crowded partition is never quiet."""
+        if is_crowded and self._inbox.is_open:
+            self._inbox.close()
         delivered = [record for record in self._inbox.take() if record.offset >= self._read_to]
         is_whole = all(record.offset == offset for offset, record in enumerate(delivered, self._read_to))
         if delivered and is_whole and self._inbox.is_open:
             self._hold(delivered, delivered[-1].offset + 1)
         elif self._waiting_bytes < budget:  # A busy partition, a gap, or perhaps a tail that Faust never delivered.
-            await self._read_in_bulk(budget)
+            await self._read_in_bulk(budget, is_crowded)
         records, keep = [], self._waiting_bytes - budget
         while self._waiting and self._waiting_bytes > keep:
             records.append(self._waiting.popleft())
@@ -48,14 +50,15 @@ class Intake:
         self._log_time = time.time() if is_last else records[-1].arrival if records else self._log_time
         return Stretch(records, self._waiting[0].offset if self._waiting else self._read_to, self._log_time, is_last)
 
-    async def _read_in_bulk(self, budget: int) -> None:
+    async def _read_in_bulk(self, budget: int, is_crowded: bool) -> None:
         start, self._end = self._read_to, await self._reader.end(self._topic)
         async with aclosing(self._reader.read(self._topic, start, self._end)) as fetches:  # type: ignore[type-var]
             async for records, position in fetches:
                 self._hold(records, position)
                 if self._waiting_bytes >= budget:
                     return
-        if not self._inbox.is_open and self._end - start < BUSY_RECORDS / 2 and self._waiting_bytes < BUSY_BYTES / 2:
+        is_quiet = self._end - start < BUSY_RECORDS / 2 and self._waiting_bytes < BUSY_BYTES / 2
+        if is_quiet and not (is_crowded or self._inbox.is_open):
             await self._inbox.open_at(self._read_to)
 
     def _hold(self, records: list[Record], position: int) -> None:

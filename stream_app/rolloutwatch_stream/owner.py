@@ -32,6 +32,8 @@ from rolloutwatch_stream.writer import RowsGate, Writer
 logger = logging.getLogger(__name__)
 
 _COMMIT_SECONDS = 1.0
+_SECONDS_FOR_A_RUN, _LONGEST_COMMIT_SECONDS = 0.06, 2.0
+"""A commit rewrites each run that it touches, however little that has sent. So many busy runs commit less often."""
 _IDLE_COMMIT_SECONDS = 15.0
 _STATE_BYTES_PER_SECOND = 4 * 2**20
 """Large states are committed less often, to keep under this."""
@@ -80,6 +82,8 @@ class _Tenure:
         self._topic_ids: dict[str, str] = {}
         self._committed_at = 0.0
         self._budget = _LEAST_STRETCH
+        self._touched: set[Key] = set()
+        """The runs of the last commit."""
 
     async def run(self) -> None:
         owner = self._owner
@@ -89,11 +93,12 @@ class _Tenure:
             await asyncio.wait_for(asyncio.gather(self._writer.start(), self._reader.start()), PATIENCE)
             await self._load()
             intake = Intake(self._connection.samples, self._reader, owner.inbox, self._partition.cursor.offset)
+            seconds = 0.0
             while not owner.stopping.is_set():
                 began = time.monotonic()
                 self._partition.keeps_rows = owner.rows_gate.is_open and owner.topics.rows_partitions > 0
                 await self._replay()
-                seconds = await self._count(await intake.next(self._budget))
+                seconds = await self._count(await intake.next(self._budget, is_crowded=seconds > _COMMIT_SECONDS))
                 await owner.rest(began + seconds - time.monotonic())
         finally:
             await self._disconnect()
@@ -151,7 +156,9 @@ class _Tenure:
             await self._commit(changes, rows)
         state_bytes = sum(len(change.value or b"") for change in changes if change.topic == "state")
         is_done = stretch.is_last and not self._partition.replayable()
-        return max(_COMMIT_SECONDS if is_done else 0, state_bytes / _STATE_BYTES_PER_SECOND)
+        earlier, self._touched = self._touched, {change.key for change in changes if change.key.kind == "run"}
+        pace = min(max(len(earlier & self._touched) * _SECONDS_FOR_A_RUN, _COMMIT_SECONDS), _LONGEST_COMMIT_SECONDS)
+        return max(pace if is_done else 0, state_bytes / _STATE_BYTES_PER_SECOND)
 
     def _fold(self, stretch: Stretch) -> tuple[list[Change], list[tuple[str, bytes]]]:
         partition, began = self._partition, time.thread_time()

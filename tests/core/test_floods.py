@@ -4,7 +4,7 @@ import pytest
 
 from rolloutwatch_core.config import DAY
 from rolloutwatch_core.schema import limits
-from rolloutwatch_core.state import run_fold
+from rolloutwatch_core.state import folding
 from rolloutwatch_core.state.admission import REAL_FROM_SAMPLES
 from rolloutwatch_core.state.open_steps import OpenSteps
 from tests.core.folding import NOW, Lane, records_of
@@ -108,7 +108,7 @@ def test_other_caps_show_too(cap, limit, rows, monkeypatch, caplog):
 
 
 def test_a_step_for_each_sample_is_counted_exactly_in_folds_of_bounded_size(monkeypatch):
-    monkeypatch.setattr(run_fold, "_STEPS_PER_FOLD", 100)
+    monkeypatch.setattr(folding, "_STEPS_PER_FOLD", 100)
     sizes, add = [], OpenSteps.add
     monkeypatch.setattr(OpenSteps, "add", lambda self, steps, now: sizes.append(len(steps)) or add(self, steps, now))
     lane = Lane(open_steps=1, options={"keeps_rows": True}).send([{"step": 5}])

@@ -33,13 +33,20 @@ class Bins:
     def __init__(self, *keys: Array) -> None:
         key = keys[0].astype(np.int64)
         for column in keys[1:]:
-            key = key * (int(column.max(initial=0)) + 1) + column
+            if highest := int(column.max(initial=0)):
+                key = key * (highest + 1) + column
         self.index = dense(key)
         """Each row's bin."""
         self.size = int(self.index.max(initial=-1)) + 1
         self.rows = np.empty(self.size, np.int64)
         """A row of each bin, to read its keys from."""
         self.rows[self.index] = np.arange(len(key))
+
+    def firsts(self) -> Array:
+        """Each bin's first row."""
+        firsts = self.rows.copy()
+        np.minimum.at(firsts, self.index, np.arange(len(self.index)))
+        return firsts
 
     def count(self, where: Array | None = None) -> list[int]:
         counts: list[int] = np.bincount(self.index if where is None else self.index[where], None, self.size).tolist()

@@ -99,7 +99,7 @@ class Entries:
 
 @dataclass
 class Columns:
-    """Samples of one run."""
+    """Samples, in the order of their batches."""
 
     values: dict[str, Array]
     labels: dict[str, Label]

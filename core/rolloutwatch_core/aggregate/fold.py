@@ -1,6 +1,6 @@
 """Folds columns of samples into a summary for each step.
 
-Numpy does the work for all steps and sources together; Python only builds the results.
+Numpy does the work for all runs, steps and sources together; Python only builds the results.
 """
 
 from collections import Counter
@@ -34,10 +34,10 @@ V = TypeVar("V")
 
 
 class Fold:
-    """Some samples of one run, with the defaults applied and the columns that follow from them."""
+    """Some samples, with the defaults applied and the columns that follow from them. `runs` numbers each one's run."""
 
-    def __init__(self, columns: Columns) -> None:
-        self.columns = columns
+    def __init__(self, columns: Columns, runs: Array) -> None:
+        self.columns, self.runs = columns, runs
         self.labels = labels = columns.labels
         self.deferred = columns["deferred"] > 0
         self.reward = np.where(self.deferred, np.nan, columns["reward"])
@@ -53,13 +53,14 @@ class Fold:
 
     @cached_property
     def _steps(self) -> Bins:
-        return Bins(self.labels["attempt"].codes, self.labels["split"].codes, dense(self.columns["step"]))
+        return Bins(self.runs, self.labels["attempt"].codes, self.labels["split"].codes, dense(self.columns["step"]))
 
     @cached_property
     def _cells(self) -> Bins:
         return Bins(self._steps.index, self.labels["source"].codes)
 
-    def summaries(self) -> dict[StepKey, Summary]:
+    def summaries(self) -> dict[int, dict[StepKey, Summary]]:
+        """By run."""
         columns, steps, cells = self.columns, self._steps, self._cells
         keys = map(
             StepKey,
@@ -68,18 +69,20 @@ class Fold:
             columns["step"][steps.rows].tolist(),
         )
         sources = _nested(steps, cells.rows, self.labels["source"].at(cells.rows), self._slices())
-        return {
-            key: Summary(slices, groups.GroupCounts(), workers, most_turns, slowest, list(minutes)).capped()
-            for key, slices, workers, most_turns, slowest, minutes in zip(
-                keys,
-                sources,
-                self._workers(),
-                self._extremes(columns["turns"]),
-                self._extremes(columns["duration"]),
-                steps.histograms(columns["time"] // 60),
-                strict=True,
-            )
-        }
+        summaries: dict[int, dict[StepKey, Summary]] = {}
+        for run, key, slices, workers, most_turns, slowest, minutes in zip(
+            self.runs[steps.rows].tolist(),
+            keys,
+            sources,
+            self._workers(),
+            self._extremes(columns["turns"]),
+            self._extremes(columns["duration"]),
+            steps.histograms(columns["time"] // 60),
+            strict=True,
+        ):
+            summary = Summary(slices, groups.GroupCounts(), workers, most_turns, slowest, list(minutes))
+            summaries.setdefault(run, {})[key] = summary.capped()
+        return summaries
 
     def _slices(self) -> list[Slice]:
         columns, cells = self.columns, self._cells

@@ -1,9 +1,10 @@
 """Caps on how many distinct names a run may use."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from rolloutwatch_core.aggregate.columns import Columns
+from rolloutwatch_core.aggregate.bins import Bins
+from rolloutwatch_core.aggregate.columns import Array, Columns, Label
 from rolloutwatch_core.schema import limits
 from rolloutwatch_core.schema.sample import TABLE
 
@@ -34,13 +35,24 @@ class Names:
         self._bytes[kind] = size
         return name
 
-    def cap(self, columns: Columns) -> None:
-        for kind in self.known.keys() & columns.labels.keys():
-            label = columns.labels[kind]
-            columns.labels[kind] = label.renamed(self.admit(kind, label.names))
-        for field, entries in columns.entries.items():
-            if kind := TABLE[field].names:
-                given = entries.names
-                entries.names = given.renamed(self.admit(kind, given.names))
-                if entries.names is not given and field != "extras":  # Extras under `other` are averaged, not summed.
-                    columns.entries[field] = entries.combined()
+
+def cap_names(columns: Columns, runs: Array, names: Sequence[Names]) -> None:
+    """`runs` has the index in `names` of each sample's run."""
+    for kind in limits.MAX_NAMES.keys() & columns.labels.keys():
+        columns.labels[kind] = _admitted(columns.labels[kind], kind, runs, names)
+    for field, entries in columns.entries.items():
+        if kind := TABLE[field].names:
+            given = entries.names
+            entries.names = _admitted(given, kind, runs[entries.rows], names)
+            if entries.names is not given and field != "extras":  # Extras under `other` are averaged, not summed.
+                columns.entries[field] = entries.combined()
+
+
+def _admitted(label: Label, kind: str, runs: Array, names: Sequence[Names]) -> Label:
+    if all(name in own.known[kind] for name in label.names if name for own in names):
+        return label
+    uses = Bins(runs, label.codes)
+    order = (firsts := uses.firsts()).argsort()
+    given, owners = label.at(firsts[order]), runs[firsts[order]].tolist()
+    admitted = [names[run].admit(kind, [name])[0] for run, name in zip(owners, given, strict=True)]
+    return label if admitted == given else Label.interned(admitted, order.argsort()[uses.index])

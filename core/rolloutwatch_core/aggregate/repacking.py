@@ -28,11 +28,11 @@ def select_rows(batch: Batch, wanted: list[int]) -> Batch:
     return _batch(batch.run, rows, batch.names, ids, errors, columns)
 
 
-def repack(run: str, columns: Columns, times: Array, most_bytes: int) -> Iterator[Batch]:
-    """Unnumbered batches of these samples with these times, each within `most_bytes` unless one sample exceeds it."""
-    size, start = _MOST_ROWS, 0
-    while start < len(columns):
-        end = min(start + size, len(columns))
+def repack(run: str, columns: Columns, times: Array, rows: range, most_bytes: int) -> Iterator[Batch]:
+    """Unnumbered batches of these rows with these times, each within `most_bytes` unless one sample exceeds it."""
+    size, start = _MOST_ROWS, rows.start
+    while start < rows.stop:
+        end = min(start + size, rows.stop)
         batch = _repack_stretch(run, columns, times, start, end)
         if end - start > 1 and (len(batch.names) > _MOST_NAMES or packed_size(batch) > most_bytes):
             size = (end - start) // 2
@@ -45,11 +45,13 @@ def _repack_stretch(run: str, columns: Columns, times: Array, start: int, end: i
     names: dict[str, int] = {}
 
     def indices(label: Label, part: slice) -> Array:
+        if len(label.names) == 1:
+            return np.array(names.setdefault(label.names[0], len(names)))
         codes = label.codes[part]
-        used = np.flatnonzero(np.bincount(codes))
+        [used] = np.bincount(codes).nonzero()
         places = np.zeros(len(label.names), np.int64)
         places[used] = [names.setdefault(label.names[code], len(names)) for code in used.tolist()]
-        return np.take(places, codes)
+        return places.take(codes)
 
     rows = np.empty(end - start, ROW_TYPE)
     for name, values in (columns.values | {"time": times}).items():

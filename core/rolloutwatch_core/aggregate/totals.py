@@ -37,10 +37,10 @@ class Totals(msgspec.Struct, array_like=True, frozen=True, gc=False):
         return Totals(*[merge_maps(left, right) if type(left) is dict else left + right for left, right in pairs])  # type: ignore[arg-type]
 
 
-def totals_by_bucket(fold: Fold, buckets: Array) -> dict[tuple[str, int], Totals]:
-    """By split, and by the bucket that `buckets` gives each sample."""
+def totals_by_bucket(fold: Fold, buckets: Array) -> dict[int, dict[tuple[str, int], Totals]]:
+    """By run, and then by split and the bucket that `buckets` gives each sample."""
     columns, split = fold.columns, fold.labels["split"]
-    bins = Bins(split.codes, dense(buckets))
+    bins = Bins(fold.runs, split.codes, dense(buckets))
     reasons: list[Counter[str]] = [Counter() for _ in range(bins.size)]
     errors: list[Counter[str]] = [Counter() for _ in range(bins.size)]
     endings = Bins(bins.index, fold.stop_reason.codes, fold.labels["error_type"].codes)
@@ -64,7 +64,11 @@ def totals_by_bucket(fold: Fold, buckets: Array) -> dict[tuple[str, int], Totals
         map(dict, reasons),
         map(dict, errors),
     )
-    return dict(zip(zip(split.at(bins.rows), buckets[bins.rows].tolist(), strict=True), totals, strict=True))
+    by_run: dict[int, dict[tuple[str, int], Totals]] = {}
+    keys = fold.runs[bins.rows].tolist(), split.at(bins.rows), buckets[bins.rows].tolist()
+    for run, name, bucket, part in zip(*keys, totals, strict=True):
+        by_run.setdefault(run, {})[name, bucket] = part
+    return by_run
 
 
 def _coarse(turns: Array) -> Array:

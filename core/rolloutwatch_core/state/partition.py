@@ -19,6 +19,7 @@ from rolloutwatch_core.schema.json_object import parse_object
 from rolloutwatch_core.schema.sample import DEFAULT_RUN, Rejected
 from rolloutwatch_core.state.admission import REAL_FROM_SAMPLES, Admission
 from rolloutwatch_core.state.attribution import Arrival
+from rolloutwatch_core.state.folding import Share, fold_runs
 from rolloutwatch_core.state.records import Change, Cursor, Key, decode_value, encode_value
 from rolloutwatch_core.state.run_fold import RunFold
 from rolloutwatch_core.state.settings import FoldConfig
@@ -179,16 +180,22 @@ class Partition:
             by_run[arrival.batch.run].append(arrival)
         by_run.pop(PROBE_RUN, None)
         overflow, refused = by_run.pop(limits.OTHER, []), 0
-        rows_within = self._most_row_bytes if self.keeps_rows else None
+        shares = []
         for run, own in by_run.items():
             if run in self._names or self._admit(run, own, keep=by_run):
-                self._rows += self._run(run).add(own, self._reject, rows_within)
+                shares.append(self._share(run, own))
             else:
                 overflow += own
                 refused += sum([arrival.batch.span for arrival in own])
         if overflow:
-            self._rows += self._run(limits.OTHER).add(overflow, self._reject, rows_within)
+            shares.append(self._share(limits.OTHER, overflow))
             self._run(limits.OTHER).note_cap("run", refused)
+        rows_within = self._most_row_bytes if self.keeps_rows else None
+        self._rows += fold_runs(shares, self._config.window_seconds, self._reject, rows_within)
+
+    def _share(self, name: str, arrivals: list[Arrival]) -> Share:
+        run = self._run(name)
+        return Share(run, run.unseen(arrivals, self._reject))
 
     def expire(self, now: float) -> None:
         """Close steps, and delete the runs that have been idle for as long as their steps are kept.

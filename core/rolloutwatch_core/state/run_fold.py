@@ -4,30 +4,27 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-import numpy as np
-
-from rolloutwatch_core.aggregate.bins import dense
-from rolloutwatch_core.aggregate.columns import Array, Columns, Label
-from rolloutwatch_core.aggregate.fold import Fold
+from rolloutwatch_core.aggregate.columns import Columns
 from rolloutwatch_core.aggregate.names import Names
-from rolloutwatch_core.aggregate.repacking import repack, select_rows
+from rolloutwatch_core.aggregate.repacking import select_rows
 from rolloutwatch_core.aggregate.stats import merge_maps
 from rolloutwatch_core.aggregate.summary import NO_SOURCE, Signal, Slice, StepKey, Summary
-from rolloutwatch_core.formats.batch import Batch, Undecodable
+from rolloutwatch_core.formats.batch import Undecodable
 from rolloutwatch_core.schema import limits
-from rolloutwatch_core.schema.events import Start
-from rolloutwatch_core.state.attribution import IN_DOUBT, Arrival, Attributed, attribute
+from rolloutwatch_core.schema.events import LateScore, Start
+from rolloutwatch_core.state.attribution import IN_DOUBT, Arrival, Attributed, Pieces
 from rolloutwatch_core.state.configs import Configs
 from rolloutwatch_core.state.fitting import encode_run
-from rolloutwatch_core.state.late_scores import admitted_scores, score_rows, score_summaries
+from rolloutwatch_core.state.late_scores import admitted_scores, score_summaries
 from rolloutwatch_core.state.open_steps import OpenSteps
 from rolloutwatch_core.state.records import Change, Cursor, Key, encode_value
 from rolloutwatch_core.state.run_state import RunState
 from rolloutwatch_core.state.sequences import Sequences
 from rolloutwatch_core.state.settings import FoldConfig
 
-_STEPS_PER_FOLD = 16_384
-"""A summary takes kilobytes until it is packed, however few its samples are."""
+Reject = Callable[[int, Undecodable], None]
+"""Takes the offset of a damaged record."""
+
 _CAP_EFFECTS = {
     "run": "runs: it holds the samples of the runs past it",
     "signal": "signal names: more are counted as invalid",
@@ -60,14 +57,52 @@ class RunFold:
         self._stored_names = len(names)
         self._state_changed = False
 
-    def add(
-        self, arrivals: list[Arrival], reject: Callable[[int, Undecodable], None], rows_within: int | None = None
-    ) -> list[Batch]:
-        """With `rows_within`, returns the samples that it counted, in batches of at most so many bytes."""
+    def unseen(self, arrivals: list[Arrival], reject: Reject) -> list[Arrival]:
+        """Notes their arrival, and returns what has not been counted before. `fold_runs` takes that."""
         self._state_changed = True
         times = [arrival.time for arrival in arrivals]
         self.state.note_arrival(min(times), max(times))
-        return self._add_unseen(self._unseen(arrivals, reject), reject, rows_within)
+        fresh, run, claim = [], self.run, self.sequences.claim
+        for arrival in arrivals:
+            batch = arrival.batch
+            if batch.producer:
+                start, span = batch.sequence, len(batch.ids) or 1
+                # Producers number each run apart, and `other` mixes runs.
+                unseen = claim(
+                    batch.producer if batch.run == run else f"{batch.producer}/{batch.run}", start, start + span
+                )
+                if len(unseen) != 1 or len(unseen[0]) != span:
+                    rows = [number - start for part in unseen for number in part]
+                    self.state.duplicates += len(batch.ids) - len(rows)
+                    if not rows or not list(sound([arrival], reject)):
+                        continue
+                    arrival = Arrival(select_rows(batch, rows), arrival.time, arrival.offset)
+            fresh.append(arrival)
+        return fresh
+
+    def attribute(self, pieces: Pieces, number: int, first_row: int, arrivals: list[Arrival]) -> Attributed:
+        if self.run == limits.OTHER:  # It mixes runs.
+            own = pieces.of_run(number)
+            return Attributed([""] * (own.stop - own.start), {}, None)
+        return pieces.attribute(
+            number, first_row, arrivals, self.state.launches, lambda name: self.names.admit("attempt", [name])[0]
+        )
+
+    def add(
+        self, arrivals: list[Arrival], summaries: dict[StepKey, Summary], attributed: Attributed
+    ) -> list[LateScore]:
+        """Takes the summaries of their samples, and all else that they hold. Returns their late scores."""
+        for summary in summaries.values():
+            for part in summary.sources.values():
+                if part.invalid:
+                    self.state.invalid = merge_maps(self.state.invalid, part.invalid)
+        summaries = merge_maps(summaries, self._add_events(arrivals, attributed.events))
+        scores = list(admitted_scores(arrivals, self.names))
+        summaries = merge_maps(summaries, score_summaries(scores))
+        self._add_steps(merge_maps(summaries, self._signals(arrivals, attributed.events)), attributed.outcome)
+        while self.names.refused:
+            self.note_cap(*self.names.refused.popitem())
+        return scores
 
     def close_steps(self, now: float) -> None:
         """What is still in doubt by then joins its launch first, so that its groups meet their siblings."""
@@ -79,73 +114,22 @@ class RunFold:
         self.steps.close(now)
         self.steps_in_doubt.close(now)
 
-    def _add_unseen(
-        self, fresh: list[Arrival], reject: Callable[[int, Undecodable], None], rows_within: int | None
-    ) -> list[Batch]:
-        try:
-            columns = Columns.of([arrival.batch for arrival in fresh])
-        except Undecodable:
-            fresh = list(_sound(fresh, reject))
-            columns = Columns.of([arrival.batch for arrival in fresh])
-        if len(fresh) > 1 and len(columns) > _STEPS_PER_FOLD and dense(columns["step"]).max() > _STEPS_PER_FOLD:
-            del columns
-            halves = fresh[: len(fresh) // 2], fresh[len(fresh) // 2 :]
-            return [rows for half in halves for rows in self._add_unseen(half, reject, rows_within)]
-        arrived = np.repeat([arrival.time for arrival in fresh], [len(arrival.batch.ids) for arrival in fresh])
-        self.names.cap(columns)
-        attributed = self._attribute(fresh, columns)
-        self._add_configs(fresh, columns["step"], attributed)
-        summaries = self._add_samples(columns, arrived, attributed.samples) if len(columns) else {}
-        summaries = merge_maps(summaries, self._add_events(fresh, attributed.events))
-        scores = list(admitted_scores(fresh, self.names))
-        summaries = merge_maps(summaries, score_summaries(scores))
-        self._add_steps(merge_maps(summaries, self._signals(fresh, attributed.events)), attributed.outcome)
-        while self.names.refused:
-            self.note_cap(*self.names.refused.popitem())
-        if rows_within is None:
-            return []
-        times = np.where(np.isnan(columns["time"]), arrived, columns["time"])
-        return [*repack(self.run, columns, times, rows_within), *(score_rows(self.run, scores) if scores else ())]
-
-    def _unseen(self, arrivals: list[Arrival], reject: Callable[[int, Undecodable], None]) -> list[Arrival]:
-        fresh = []
-        for arrival in arrivals:
-            batch = arrival.batch
-            if batch.producer:
-                start, span = batch.sequence, batch.span
-                # Producers number each run apart, and `other` mixes runs.
-                producer = batch.producer if batch.run == self.run else f"{batch.producer}/{batch.run}"
-                unseen = self.sequences.claim(producer, start, start + span)
-                if len(unseen) != 1 or len(unseen[0]) != span:
-                    rows = [number - start for part in unseen for number in part]
-                    self.state.duplicates += len(batch.ids) - len(rows)
-                    if not rows or not list(_sound([arrival], reject)):
-                        continue
-                    arrival = Arrival(select_rows(batch, rows), arrival.time, arrival.offset)
-            fresh.append(arrival)
-        return fresh
-
-    def _attribute(self, arrivals: list[Arrival], columns: Columns) -> Attributed:
-        if self.run == limits.OTHER:  # It mixes runs.
-            return Attributed(columns.labels["attempt"], {}, None)
-        return attribute(self.state.launches, arrivals, columns, lambda name: self.names.admit("attempt", [name])[0])
-
     @property
-    def _host(self) -> str:
+    def host(self) -> str:
         """The attempt under which what is in doubt counts for now."""
         doubt = self.state.launches.doubt
         return self.names.admit("attempt", [doubt.host])[0] if doubt else ""
 
-    def _add_configs(self, arrivals: list[Arrival], steps: Array, attributed: Attributed) -> None:
-        configs, row = self.state.configs, 0
-        if attributed.outcome is not None:
-            configs = configs.renamed(IN_DOUBT, attributed.outcome)
+    def add_configs(self, arrivals: list[Arrival], columns: Columns, row: int, outcome: str | None) -> None:
+        """Their samples begin at that row."""
+        configs, attempts, steps = self.state.configs, columns.labels["attempt"], columns["step"]
+        if outcome is not None:
+            configs = configs.renamed(IN_DOUBT, outcome)
         for arrival in arrivals:
             batch = arrival.batch
             for event in batch.added.configs:
                 configs += Configs.of(event, batch.producer, arrival.time)
             if configs.marks and batch.ids and configs.awaits(batch.producer):
-                attempts = attributed.samples
                 configs = configs.followed_by(batch.producer, attempts.names[attempts.codes[row]], int(steps[row]))
             row += len(batch.ids)
         self.state.configs = configs
@@ -155,22 +139,9 @@ class RunFold:
             decided = {key._replace(attempt=outcome): part for key, part in self.steps_in_doubt.empty().items()}
             summaries = merge_maps(decided, summaries)
         keys = [key for key in summaries if key.attempt == IN_DOUBT]
-        in_doubt = {key._replace(attempt=self._host): summaries.pop(key) for key in keys}
+        in_doubt = {key._replace(attempt=self.host): summaries.pop(key) for key in keys}
         self.steps_in_doubt.add(in_doubt, self.state.last_arrival)
         self.note_cap("group", self.steps.add(summaries, self.state.last_arrival))
-
-    def _add_samples(self, columns: Columns, arrived: Array, attempts: Label) -> dict[StepKey, Summary]:
-        for_now = attempts.renamed([self._host if name == IN_DOUBT else name for name in attempts.names])
-        fold = Fold(columns)
-        columns.labels["attempt"] = attempts
-        summaries = fold.summaries()
-        columns.labels["attempt"] = for_now
-        self.state.add_samples(fold, arrived, self._config.window_seconds)
-        for summary in summaries.values():
-            for part in summary.sources.values():
-                if part.invalid:
-                    self.state.invalid = merge_maps(self.state.invalid, part.invalid)
-        return summaries
 
     def _add_events(self, arrivals: list[Arrival], attempts: dict[int, str]) -> dict[StepKey, Summary]:
         """Returns the starts, as summaries of their steps."""
@@ -252,7 +223,7 @@ class RunFold:
             yield Change("state", key, None)
 
 
-def _sound(arrivals: list[Arrival], reject: Callable[[int, Undecodable], None]) -> Iterator[Arrival]:
+def sound(arrivals: list[Arrival], reject: Reject) -> Iterator[Arrival]:
     """Finds the damaged batches by halving, so that one of them costs its neighbours little."""
     try:
         Columns.of([arrival.batch for arrival in arrivals])
@@ -260,7 +231,7 @@ def _sound(arrivals: list[Arrival], reject: Callable[[int, Undecodable], None]) 
         if len(arrivals) == 1:
             reject(arrivals[0].offset, error)
         else:
-            yield from _sound(arrivals[: len(arrivals) // 2], reject)
-            yield from _sound(arrivals[len(arrivals) // 2 :], reject)
+            yield from sound(arrivals[: len(arrivals) // 2], reject)
+            yield from sound(arrivals[len(arrivals) // 2 :], reject)
     else:
         yield from arrivals

@@ -4,12 +4,15 @@ Event times come from workers' clocks, which may be wrong, and from files, which
 the broker, or from the process that read the file. Silence and retention go by arrival.
 """
 
+import math
+from collections.abc import Sequence
 from functools import reduce
 from operator import add
 
 import msgspec
 import numpy as np
 
+from rolloutwatch_core.aggregate.bins import Bins
 from rolloutwatch_core.aggregate.columns import Array
 from rolloutwatch_core.aggregate.fold import Fold
 from rolloutwatch_core.aggregate.stats import merge_maps
@@ -114,28 +117,10 @@ class RunState(msgspec.Struct):
         self.note_time(stated)
         self.last_signals = _latest(self.last_signals, Moment(min(stated or arrival, arrival), arrival))
 
-    def add_samples(self, fold: Fold, arrivals: Array, window_seconds: int) -> None:
-        stated = fold.columns["time"]
-        timed = ~np.isnan(stated)
-        times = np.where(timed, stated, arrivals)
-        if timed.any():
-            self.note_time(float(stated[timed].max()))
-        attempt = fold.labels["attempt"]
-        firsts = np.full(len(attempt.names), np.inf)
-        np.minimum.at(firsts, attempt.codes, times)
-        self.attempts = merge_maps(self.attempts, dict(zip(attempt.names, firsts.tolist(), strict=True)), min)
-
-        times = np.minimum(times, arrivals)  # A clock that runs ahead must not hold the window open.
-        self.last_sample = _latest(self.last_sample, Moment(float(times.max()), float(arrivals.max())))
-        self._add_totals(fold, times, window_seconds)
-
-    def _add_totals(self, fold: Fold, times: Array, window_seconds: int) -> None:
-        start, width = self.last_arrival - window_seconds, max(window_seconds // WINDOW_BUCKETS, 1)
-        ends = (times // width + 1).astype(np.int64) * width
-        buckets = totals_by_bucket(fold, np.where(ends > start, ends, _BEFORE_WINDOW))
+    def add_totals(self, buckets: dict[tuple[str, int], Totals], window_seconds: int) -> None:
         for (split, _), part in buckets.items():
             self.totals[split] = self.totals[split] + part if split in self.totals else part
-        self.window_seconds = window_seconds
+        self.window_seconds, start = window_seconds, self.last_arrival - window_seconds
         self.window = {key: part for key, part in merge_maps(self.window, buckets).items() if key[1] > start}
 
     def add_event(self, event: Heartbeat | Phase | Finish, producer: str, arrival: float) -> None:
@@ -179,6 +164,31 @@ class RunState(msgspec.Struct):
             capped=merge_maps(self.capped, other.capped),
             configs=self.configs + other.configs,
         )
+
+
+def add_samples(states: Sequence[RunState], fold: Fold, arrivals: Array, window_seconds: int) -> None:
+    """Adds each sample to the state of its run. A run's samples are adjacent."""
+    runs, stated, attempt = fold.runs, fold.columns["time"], fold.labels["attempt"]
+    times = np.where(np.isnan(stated), arrivals, stated)
+    attempts = Bins(runs, attempt.codes)
+    earliest, order = np.full(attempts.size, np.inf), attempts.firsts().argsort()
+    np.minimum.at(earliest, attempts.index, times)
+    rows = attempts.rows[order]
+    for run, name, time in zip(runs[rows].tolist(), attempt.at(rows), earliest[order].tolist(), strict=True):
+        states[run].attempts = merge_maps(states[run].attempts, {name: time}, min)
+
+    times = np.minimum(times, arrivals)  # A clock that runs ahead must not hold the window open.
+    width = max(window_seconds // WINDOW_BUCKETS, 1)
+    ends = (times // width + 1).astype(np.int64) * width
+    starts = np.array([state.last_arrival - window_seconds for state in states])[runs]
+    buckets = totals_by_bucket(fold, np.where(ends > starts, ends, _BEFORE_WINDOW))
+    firsts = runs.searchsorted(list(buckets))
+    latest = (np.fmax.reduceat(values, firsts).tolist() for values in (stated, times, arrivals))
+    for run, last_stated, time, arrival in zip(buckets, *latest, strict=True):
+        state = states[run]
+        state.note_time(None if math.isnan(last_stated) else last_stated)
+        state.last_sample = _latest(state.last_sample, Moment(time, arrival))
+        state.add_totals(buckets[run], window_seconds)
 
 
 def _latest(left: Moment | None, right: Moment | None) -> Moment | None:

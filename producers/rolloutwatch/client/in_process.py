@@ -14,10 +14,12 @@ def step_metrics(samples: Iterable[object], stop_classes: StopClasses | None = N
     It needs no `init` and changes nothing. A sample with an invalid step is left out, as it is everywhere.
     """
     # Imported here, so that workers that only emit never load numpy on our account.
+    import numpy as np
+
     from rolloutwatch_core.aggregate.columns import Columns
     from rolloutwatch_core.aggregate.fold import Fold
     from rolloutwatch_core.aggregate.metrics import metrics_of
-    from rolloutwatch_core.aggregate.names import Names
+    from rolloutwatch_core.aggregate.names import Names, cap_names
     from rolloutwatch_core.aggregate.summary import Summary
 
     batcher = Batcher()
@@ -27,6 +29,6 @@ def step_metrics(samples: Iterable[object], stop_classes: StopClasses | None = N
     if not (batches := batcher.take_all()):
         return {}
     columns = Columns.of(batches)
-    Names().cap(columns)
-    summary = sum((summary.closed() for summary in Fold(columns).summaries().values()), Summary())
+    cap_names(columns, runs := np.zeros(len(columns), int), [Names()])
+    summary = sum((summary.closed() for summary in Fold(columns, runs).summaries()[0].values()), Summary())
     return metrics_of(summary.total(), stop_classes or StopClasses())
