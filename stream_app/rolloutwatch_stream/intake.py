@@ -1,12 +1,12 @@
 """A partition's samples in order of offset, a stretch at a time: from Faust while it is quiet, else read in bulk."""
 
 import time
-from collections import deque
-from contextlib import aclosing, suppress
+from bisect import bisect_left
+from contextlib import aclosing
+from itertools import accumulate
 from typing import NamedTuple
 
-from rolloutwatch_core.formats import batch as wire
-from rolloutwatch_core.formats.compression import zstd
+from rolloutwatch_core.formats.batch import expanded_size
 from rolloutwatch_core.state.partition import Record
 from rolloutwatch_stream.inbox import BUSY_BYTES, BUSY_RECORDS, Inbox
 from rolloutwatch_stream.reader import Reader
@@ -28,7 +28,8 @@ class Intake:
     def __init__(self, topic: str, reader: Reader, inbox: Inbox, start: int) -> None:
         self._topic, self._reader, self._inbox = topic, reader, inbox
         self._read_to = self._end = start
-        self._waiting: deque[Record] = deque()
+        self._waiting: list[Record] = []
+        self._weights: list[int] = []
         self._waiting_bytes = 0
         self._log_time = 0.0
 
@@ -42,10 +43,9 @@ class Intake:
             self._hold(delivered, delivered[-1].offset + 1)
         elif self._waiting_bytes < budget:  # A busy partition, a gap, or perhaps a tail that Faust never delivered.
             await self._read_in_bulk(budget, is_crowded)
-        records, keep = [], self._waiting_bytes - budget
-        while self._waiting and self._waiting_bytes > keep:
-            records.append(self._waiting.popleft())
-            self._waiting_bytes -= _weight(records[-1])
+        count = bisect_left(list(accumulate(self._weights)), budget) + 1
+        records, self._waiting, self._weights = self._waiting[:count], self._waiting[count:], self._weights[count:]
+        self._waiting_bytes = sum(self._weights)
         is_last = not self._waiting and self._read_to >= self._end
         self._log_time = time.time() if is_last else records[-1].arrival if records else self._log_time
         return Stretch(records, self._waiting[0].offset if self._waiting else self._read_to, self._log_time, is_last)
@@ -63,13 +63,6 @@ class Intake:
 
     def _hold(self, records: list[Record], position: int) -> None:
         self._waiting += records
-        self._waiting_bytes += sum(map(_weight, records))
+        self._weights += [expanded_size(record.value or b"") + _RECORD_OVERHEAD for record in records]
+        self._waiting_bytes = sum(self._weights)
         self._read_to = position
-
-
-def _weight(record: Record) -> int:
-    value = record.value or b""
-    if value.startswith(wire.MAGIC):
-        with suppress(zstd.ZstdError):
-            return max(wire.expanded_size(value), len(value)) + _RECORD_OVERHEAD
-    return len(value) + _RECORD_OVERHEAD

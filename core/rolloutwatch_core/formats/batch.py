@@ -148,7 +148,10 @@ def decode_batch(record: bytes) -> Batch:
 
 
 def expanded_size(record: bytes) -> int:
-    """Of a record that `decode_batch` accepted."""
-    if not record.startswith(_ZSTD):
+    """At least the bytes that `decode_batch` would unpack."""
+    if record[:4] != _ZSTD:
         return len(record)
-    return zstd.get_frame_info(record[4:]).decompressed_size or limits.MAX_BATCH_BYTES
+    try:
+        return max(zstd.get_frame_info(record[4:32]).decompressed_size or limits.MAX_BATCH_BYTES, len(record))
+    except zstd.ZstdError:
+        return len(record)

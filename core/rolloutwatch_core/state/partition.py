@@ -28,7 +28,7 @@ PROBE_RUN = "rolloutwatch-doctor"
 """Its records move the cursor and leave no other trace."""
 
 _BYTES_PER_FOLD = 12 * 2**20
-_BATCH_OVERHEAD = 400
+_BATCH_OVERHEAD = 2000
 """These bound the memory of one fold, however well the records compressed."""
 _REJECTIONS_KEPT = 20
 
