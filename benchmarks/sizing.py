@@ -12,6 +12,7 @@ import json
 import multiprocessing
 import os
 import random
+import re
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -46,6 +47,7 @@ STEP_SECONDS = 60
 SCRAPE_SECONDS = 15
 PATIENCE = 3600
 MIB = 2**20
+_TOTALS = re.compile(rb"^rolloutwatch_samples_total\{.*\} (\S+)$", re.MULTILINE)
 
 
 def simulated_step(step: int) -> Batch:
@@ -118,6 +120,12 @@ def wait_for(condition: Callable[[], object], what: str) -> None:
     wait_until(lambda: time.sleep(2) or condition(), PATIENCE, what)
 
 
+def is_idle(process: Process) -> bool:
+    before = cpu_seconds(process.pid)
+    time.sleep(6)
+    return cpu_seconds(process.pid) - before < 3
+
+
 def wait_until_counted(deployment: Deployment, *flags: str) -> None:
     """`doctor`'s probe passes through every partition, behind all that was sent before it."""
     result = command("doctor", "--timeout", PATIENCE, *flags, env=deployment.env, timeout=2 * PATIENCE)
@@ -147,11 +155,12 @@ def measure(kafka: LocalKafka, directory: Path, run_count: int, steps: int) -> d
             exporter = deployment.exporter()
             wait_for(lambda: answers(f"{exporter.url}/readyz"), "the exporter to catch up")
             result["exporter: CPU seconds until ready"] = round(cpu_seconds(exporter.pid), 1)
-            scrape(exporter)
+            wait_for(lambda: is_idle(exporter), "the rows and the older steps")
+            result["exporter: CPU seconds until idle"] = round(cpu_seconds(exporter.pid))
             with rollouts_in_flight(deployment, runs, steps - 1) as client:
                 result |= steady_cores(link, simulated_step(steps - 1), runs, worker, exporter)
                 wait_until_counted(deployment, "--url", exporter.url)
-                wait_for(lambda: exporter.scrape().sum("samples_total") >= samples, "the last step's series")
+                wait_for(lambda: sum(map(float, _TOTALS.findall(scrape(exporter)))) >= samples, "the last step")
                 result |= scrape_cost(exporter, samples)
                 result["client: peak MiB"] = peak_mib(client)
         result["stream: peak MiB"] = peak_mib(worker.pid)

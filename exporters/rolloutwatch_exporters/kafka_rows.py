@@ -34,9 +34,9 @@ class RowsFeed:
     def follow(self, stopped: Callable[[float], bool]) -> None:
         pause = 0.0
         while not stopped(pause):
-            pause = _SURVEY_SECONDS if self._store.status.ready else 0.1
+            pause = _SURVEY_SECONDS if self._store.has_started else 0.1
             try:
-                if self._store.status.ready:  # The summaries have the machine to themselves until then.
+                if self._store.has_started:  # The summaries have the machine to themselves until then.
                     self._read(stopped)
             except kafka.errors.TopicAuthorizationFailedError:
                 self._say(f"there are no rows, because this user may not read the topic {self._connection.rollouts}")

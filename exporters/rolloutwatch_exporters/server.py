@@ -58,7 +58,9 @@ def build_app(
 
     async def ready(_: web.Request) -> web.Response:
         """It stays ready through an outage of Kafka: its last numbers, and `feed_up`, are better than none."""
-        return _probe(feed_problem() or (None if collector.is_ready else monitor.status.problem or "still catching up"))
+        return _probe(
+            feed_problem() or (None if monitor.has_started else monitor.status.problem or "still catching up")
+        )
 
     app = web.Application(middlewares=[connections.tracking, access.guard])
     app[MONITOR], app[_CONNECTIONS] = monitor, connections

@@ -9,8 +9,10 @@ import os
 import shutil
 import time
 from collections.abc import Iterator, Mapping
+from hashlib import sha256
 from itertools import chain
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
@@ -30,9 +32,11 @@ from rolloutwatch_store.judgement import Judgement, Line, is_behind, past
 from rolloutwatch_store.past_findings import begun_by, with_past
 from rolloutwatch_store.rows import Rows
 from rolloutwatch_store.store import Store
-from rolloutwatch_store.stored_index import StoredIndex
+from rolloutwatch_store.stored_index import SLACK, StoredIndex
 
 ROWS_MARK = "rows"
+_SHORTCUTS = "checks"
+"""Their name among the charts, which are a cache too."""
 UNSETTLED_STEPS = 16
 _WINDOW_STEPS = 32
 _MOST_WAITING_STEPS = 1000
@@ -61,6 +65,8 @@ class DiskStore(Store):
         """The last view of all steps that was asked for, after the view of recent ones that it extends."""
         self._catching_up: Iterator[None] | None = None
         self._rest_until = self._judged_at = 0.0
+        self._shortcut_at: WeakKeyDictionary[Diagnoser, tuple[bytes | None, int]] = WeakKeyDictionary()
+        """The checkpoint and the count of segments when its shortcuts were saved."""
         for name in self._index.run_names():
             self._recall_past(name)
         self._restore_checks()
@@ -144,7 +150,7 @@ class DiskStore(Store):
         while (began := time.monotonic()) < deadline:
             if name := next(iter(self._index.grown), None):
                 self._settle_and_trim(name)
-            elif not self._catch_up():
+            elif (self.status.ready and self.is_starting) or not self._catch_up():
                 self.commit()
                 return False
             elif began - self._judged_at < _SCRAPE_GAP_SECONDS:  # History gets a fifth of the time beside a reader.
@@ -226,6 +232,17 @@ class DiskStore(Store):
             judgement.past = begun_by(findings, first_steps, [one for one in findings if one.abandoned])
             self._index.unsaved.add(name)
 
+    def _note_judged(self, name: str, diagnoser: Diagnoser) -> None:
+        """Saves shortcuts now and then, so that a restart need not judge every run's unsettled steps again."""
+        with self._lock:
+            if (judgement := self._index.judgements.get(name)) is None or judgement.has_gap:
+                return
+            checkpoint, seen = judgement.checkpoint, judgement.segments
+        earlier, seen_then = self._shortcut_at.get(diagnoser, (None, 0))
+        if checkpoint is not earlier or seen - seen_then >= SLACK:
+            self._shortcut_at[diagnoser] = checkpoint, seen
+            self.save_chart(name, _SHORTCUTS, _digest(checkpoint) + diagnoser.shortcuts())
+
     def _note_settled(self, view: RunView, diagnoser: Diagnoser) -> None:
         with self._lock:
             judgement = self._index.judgement(view.name)
@@ -242,7 +259,12 @@ class DiskStore(Store):
         """The checks refuse the state of other code or other settings, and then the history is judged again."""
         with self._lock:
             judgement = self._index.judgements.get(name) or Judgement()
-            if not (diagnoser := Diagnoser(name, self.config, judgement.checkpoint)).settled and judgement.checkpoint:
+            saved, digest = self.chart(name, _SHORTCUTS) or b"", _digest(judgement.checkpoint)
+            shortcuts = saved.removeprefix(digest) if saved.startswith(digest) else b""
+            diagnoser = Diagnoser(name, self.config, judgement.checkpoint, shortcuts)
+            if shortcuts:
+                self._shortcut_at[diagnoser] = judgement.checkpoint, judgement.segments
+            if not diagnoser.settled and judgement.checkpoint:
                 judgement.settled, judgement.checkpoint, judgement.late = {}, None, 0
         return diagnoser
 
@@ -274,6 +296,10 @@ class DiskStore(Store):
             self._database.limit_waiting()
         self._disk_problem = self._database.problem
         return is_saved
+
+
+def _digest(checkpoint: bytes | None) -> bytes:
+    return sha256(checkpoint or b"").digest()
 
 
 def _chunks(whole: RunView, history: dict[str, list[Step]], settled: Line) -> Iterator[RunView]:

@@ -1,4 +1,6 @@
+import itertools
 import math
+import time
 from types import SimpleNamespace
 
 import msgspec
@@ -103,6 +105,25 @@ def test_each_scrape_shows_what_has_changed_since_the_last():
         collector.scrape()
         lane.send([{"step": step, "reward": 1}])
         assert Scrape(collector.scrape().decode()).by("step", "step_samples") == expected
+
+
+def test_a_scrape_out_of_time_gives_the_last_series_and_a_new_step_comes_before_a_flood(monkeypatch):
+    ticks, clock = itertools.count(), [NOW]
+    monkeypatch.setattr(time, "thread_time", lambda: 0.15 * next(ticks))  # So each scrape writes one run.
+    lane = lane_with([*simulated("quiet", range(3)), *simulated("other", [0])])
+    collector = MonitorCollector(lane.monitor, lambda: clock[0])
+
+    def scraped():
+        return Scrape(collector.scrape().decode())
+
+    first, second = scraped(), scraped()
+    assert (first.sum("ready"), first.series("samples_total")) == (0, [])
+    assert (second.sum("ready"), second.by("run", "samples_total")) == (1, {"quiet": 96, "other": 32})
+    lane.send([*({"run": f"job-{n}"} for n in range(50)), *simulated("quiet", [3], broken_from=3)])
+    assert scraped().by("run", "finding") == {"quiet": 1}
+    clock[0] += 61
+    assert scraped().sum("runs_outdated") == 51
+    assert [scraped() for _ in range(52)][-1].sum("samples_total") == 128 + 32 + 50
 
 
 def test_odd_names_stay_text_and_promtool_accepts_the_scrape():

@@ -103,6 +103,8 @@ def test_it_equals_a_monitor_in_memory_through_backlogs_and_restarts(kept, seed)
         kept.send([row for part in parts[:count] for row in part], tend=rng.random() < 0.7)
         del parts[:count]
         if rng.random() < 0.3:
+            kept.store.reports(NOW)
+            kept.store.commit()
             kept.restart()
     kept.tend()
     assert kept.agrees()
@@ -118,6 +120,18 @@ def test_memory_and_a_restart_take_only_the_newest_steps(kept, unpacked):
     unpacked.clear()
     kept.store.reports(NOW)
     assert min(unpacked) >= 300 - 24
+
+
+@pytest.mark.parametrize(("late", "judged_again"), [(0, range(1, 11)), (8, range(12, 25))])
+def test_a_restart_judges_again_only_the_last_few_steps_and_those_that_changed(kept, unpacked, late, judged_again):
+    for number in range(60):
+        kept.send(step(number, 16, **(CRASH if number > 45 else {}))).store.reports(NOW)
+    kept.send(step(48, late), NOW + 1).restart()
+    unpacked.clear()
+    kept.store.reports(NOW)
+    assert len(unpacked) in judged_again
+    assert kept.agrees()
+    assert kept.findings()
 
 
 def test_the_newest_steps_of_a_backlog_are_judged_before_the_rest(kept, unpacked):

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from rolloutwatch_core.checks.findings import Finding
 from rolloutwatch_core.checks.incidents import Entry
 from rolloutwatch_core.checks.messages import findings_of
+from rolloutwatch_core.checks.replay import Judged, Shortcut
 from rolloutwatch_core.checks.rulebook import Rulebook
 from rolloutwatch_core.checks.settings import DiagnosisConfig
 from rolloutwatch_core.checks.split_state import SplitState
@@ -45,6 +46,20 @@ def unpack(checkpoint: bytes, rulebook: Rulebook) -> dict[str, SplitState]:
     except (ValueError, KeyError, TypeError):
         return {}
     return states
+
+
+def pack_shortcuts(shortcuts: dict[str, Shortcut], rulebook: Rulebook) -> bytes:
+    states = pack({split: one.state for split, one in shortcuts.items()}, rulebook)
+    return _encode((states, {split: one.steps for split, one in shortcuts.items()}))
+
+
+def unpack_shortcuts(packed: bytes, rulebook: Rulebook) -> dict[str, Shortcut]:
+    """Empty if it cannot be used."""
+    try:
+        states, steps = msgspec.msgpack.decode(packed, type=tuple[bytes, dict[str, list[Judged]]])
+    except msgspec.DecodeError:
+        return {}
+    return {split: Shortcut(steps[split], state) for split, state in unpack(states, rulebook).items()}
 
 
 class _Concluded(msgspec.Struct):

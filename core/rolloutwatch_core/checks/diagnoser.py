@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from rolloutwatch_core.aggregate.summary import StepKey
 from rolloutwatch_core.checks.catalogue import CATALOGUE, ON_CURVES
-from rolloutwatch_core.checks.checkpoint import pack, unpack
+from rolloutwatch_core.checks.checkpoint import pack, pack_shortcuts, unpack, unpack_shortcuts
 from rolloutwatch_core.checks.cross_split import reviewed
 from rolloutwatch_core.checks.engine.rule import Conclusion, Present
 from rolloutwatch_core.checks.finding_log import identifier
@@ -28,9 +28,14 @@ class Diagnoser:
     only the steps after the settled ones. A checkpoint of other code or other settings leaves `settled` empty.
     """
 
-    def __init__(self, run: str, config: DiagnosisConfig, checkpoint: bytes | None = None) -> None:
+    def __init__(
+        self, run: str, config: DiagnosisConfig, checkpoint: bytes | None = None, shortcuts: bytes = b""
+    ) -> None:
         self._rulebook = rulebook = Rulebook(run, config)
-        self._replays = {split: Replay(rulebook, state) for split, state in unpack(checkpoint or b"", rulebook).items()}
+        states, ahead = unpack(checkpoint or b"", rulebook), unpack_shortcuts(shortcuts, rulebook)
+        self._replays = {
+            split: Replay(rulebook, states.get(split) or SplitState(), ahead.get(split)) for split in states | ahead
+        }
         self._muted = config.muted_in(run)
         self._last: tuple[list[Entry], Diagnosis] = [], Diagnosis()
 
@@ -51,6 +56,10 @@ class Diagnoser:
 
     def checkpoint(self) -> bytes:
         return pack({split: replay.settled for split, replay in self._replays.items()}, self._rulebook)
+
+    def shortcuts(self) -> bytes:
+        """With the `checkpoint` of now, they spare another process most of the steps that are not settled."""
+        return pack_shortcuts({split: replay.shortcut() for split, replay in self._replays.items()}, self._rulebook)
 
     def diagnose(self, view: RunView, now: float | None, *, may_end_silently: bool = False) -> Diagnosis:
         """`now` is the wall clock of a live monitor. None is for `report`: every step is over."""

@@ -4,6 +4,9 @@ The state after a step depends only on the steps up to it. So a change takes up 
 gives what one pass from the start would. Settled steps are never judged again.
 """
 
+from typing import NamedTuple
+
+from rolloutwatch_core.aggregate.summary import StepKey
 from rolloutwatch_core.checks.rulebook import Rulebook
 from rolloutwatch_core.checks.split_state import SplitState, advance
 from rolloutwatch_core.runs.progress import OPEN_AT_ONCE, Progress
@@ -11,10 +14,36 @@ from rolloutwatch_core.runs.steps import Step
 
 _SNAPSHOT_SPACINGS = ((1, 3), (4, 12), (16, 64), (128, 256))
 """A snapshot at every so many steps, for so many steps back."""
+_LIKELY_TO_CHANGE = 2
+
+
+class Judged(NamedTuple):
+    """What tells another process that a step is still as it was."""
+
+    key: StepKey
+    extent: tuple[int, int, float]
+    mark: int
+
+    @classmethod
+    def of(cls, step: Step) -> "Judged":
+        return cls(step.key, (step.samples, step.started, step.touched), step.mark)
+
+    def is_still(self, step: Step) -> bool:
+        """Closing packs a step anew, and changes none of its figures."""
+        now = Judged.of(step)
+        return now[:2] == self[:2] and (now.mark == self.mark or step.closed)
+
+
+class Shortcut(NamedTuple):
+    """The state after some of the unsettled steps."""
+
+    steps: list[Judged]
+    state: SplitState
 
 
 class Replay:
-    def __init__(self, rulebook: Rulebook, settled: SplitState) -> None:
+    def __init__(self, rulebook: Rulebook, settled: SplitState, shortcut: Shortcut | None = None) -> None:
+        self._shortcut = shortcut
         self.state = self.settled = settled
         self._rulebook = rulebook
         self._steps: list[Step] = []
@@ -26,19 +55,33 @@ class Replay:
     def update(self, history: list[Step], progress: dict[Step, Progress]) -> None:
         last_steps = self.settled.last_steps
         steps = [step for step in history if step.step > last_steps.get(step.attempt, -1)] if last_steps else history
+        if (shortcut := self._shortcut) is not None:
+            known, self._shortcut = steps[: len(shortcut.steps)], None
+            if len(known) == len(shortcut.steps) and all(map(Judged.is_still, shortcut.steps, known)):
+                self._steps, self._snapshots[len(known)], self.state = known, shortcut.state, shortcut.state
         unchanged = self._unchanged(steps, progress)
         changed = not unchanged == len(steps) == len(self._steps)
         self._steps, self._progress = steps, progress
         if changed:
             self._snapshots = {
-                taken: state for taken, state in self._snapshots.items() if taken <= unchanged and self._is_kept(taken)
+                taken: state
+                for taken, state in self._snapshots.items()
+                if taken == unchanged or (taken < unchanged and self._is_kept(taken))
             }
             self.state = self._snapshots[len(steps)] = self._state_after(len(steps))
 
+    def shortcut(self) -> Shortcut:
+        """Up to the steps that are likely to change yet."""
+        count = max(taken for taken in self._snapshots if taken <= max(self._finished(keep=_LIKELY_TO_CHANGE), 0))
+        return Shortcut(list(map(Judged.of, self._steps[:count])), self._snapshots[count])
+
+    def _finished(self, keep: int) -> int:
+        """How many steps come before the newest `keep`, and before any that is still open."""
+        return min([len(self._steps) - keep, *(at for at, step in enumerate(self._steps) if step in self._progress)])
+
     def settle(self, keep: int) -> None:
         """Fix all but the newest `keep` steps. It stops short of a step that is still open."""
-        open_at = [place for place, step in enumerate(self._steps) if step in self._progress]
-        if (count := min([len(self._steps) - keep, *open_at])) > 0:
+        if (count := self._finished(keep)) > 0:
             self.settled = self._snapshots[count] = self._state_after(count)
             self._snapshots = {taken - count: state for taken, state in self._snapshots.items() if taken >= count}
             self._steps = self._steps[count:]

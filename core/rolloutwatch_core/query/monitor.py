@@ -51,6 +51,8 @@ class Monitor:
     """Why it keeps less than it was asked to."""
     runs_catching_up = 0
     """Runs whose older steps are still being judged."""
+    is_starting = False
+    """A server has yet to judge the live runs for the first time. Work that no alert needs should wait."""
 
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -66,6 +68,10 @@ class Monitor:
         self._index = RunIndex()
         self._lock = threading.RLock()
         self._judges: WeakKeyDictionary[IndexedRun, _Judge] = WeakKeyDictionary()
+
+    @property
+    def has_started(self) -> bool:
+        return self.status.ready and not self.is_starting
 
     @property
     def takes_rows(self) -> bool:
@@ -187,6 +193,7 @@ class Monitor:
             diagnosis = diagnoser.diagnose(
                 *self._as_of(self._to_judge(view), now), may_end_silently=self.endings.get(view.name) == "unsure"
             )
+            self._note_judged(view.name, diagnoser)
         diagnosis = self._with_past(view.name, diagnosis)
         if marks := self.marks.get(view.name):
             diagnosis = marked(diagnosis, marks, view, self.marks_read_at if now is None else now)
@@ -235,6 +242,9 @@ class Monitor:
                 diagnoser.diagnose(*self._as_of(view, now))
                 diagnoser.settle(keep=keep)
                 self._note_settled(view, diagnoser)
+
+    def _note_judged(self, name: str, diagnoser: Diagnoser) -> None:
+        pass
 
     def _note_settled(self, view: RunView, diagnoser: Diagnoser) -> None:
         pass

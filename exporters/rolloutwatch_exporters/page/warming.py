@@ -82,9 +82,9 @@ class Warmer:
     def _keep_warm(self) -> None:
         pause = 0.0
         while not self._stopped.wait(pause):
-            pause = _ROUND_SECONDS if self._monitor.status.ready else _WORK_SECONDS
+            pause = _ROUND_SECONDS if self._monitor.has_started else _WORK_SECONDS
             try:
-                if self._monitor.status.ready:
+                if self._monitor.has_started:
                     self.warm()
             except Exception:
                 logger.exception("could not read ahead for the page")

@@ -32,18 +32,12 @@ log = logging.getLogger(__name__)
 
 class MonitorCollector:
     def __init__(self, monitor: Monitor, clock: Callable[[], float] = time.time) -> None:
-        self._monitor = monitor
+        self._monitor, monitor.is_starting = monitor, True
         self._clock = clock
         self._runs: dict[str, RunText] = {}
-        self._has_written_all = False
         self._counters = Counters()
         self._lock = threading.Lock()
         self._process = ProcessCollector(registry=None)
-
-    @property
-    def is_ready(self) -> bool:
-        """Whether a scrape would be right and quick."""
-        return self._monitor.status.ready and self._has_written_all
 
     def scrape(self, is_fed: bool = True, more: Iterable[Series] = ()) -> bytes:
         """`is_fed` tells whether the feed is at work, which a dead one cannot say for itself."""
@@ -51,7 +45,7 @@ class MonitorCollector:
             status = self._monitor.status
             if status.ready:
                 self._write(_SCRAPE_SECONDS, due_from=0)
-            status = status._replace(ready=status.ready and self._has_written_all)
+            status = status._replace(ready=status.ready and not self._monitor.is_starting)
             series = [*values.pipeline_series(self._monitor, status, is_fed), *more]
             runs = list(self._runs.values()) if status.ready else []
             outdated = sum(self._clock() - run.written_at > _OUTDATED_SECONDS for run in runs)
@@ -78,14 +72,14 @@ class MonitorCollector:
         """Returns the pause before the next. Once it is ready, it leaves the feed half of the interpreter."""
         with self._lock:
             has_more = self._write(_TURN_SECONDS, _DUE_FROM)
-        return 0.001 if not self._has_written_all else _TURN_SECONDS if has_more else _IDLE_SECONDS
+        return 0.001 if self._monitor.is_starting else _TURN_SECONDS if has_more else _IDLE_SECONDS
 
     def _write(self, seconds: float, due_from: float) -> bool:
         """The most urgent first. True if the time was not enough."""
         now = self._clock()
         views = [view for view in self._monitor.views() if self._is_exported(view, now)]
         self._runs = runs = {view.name: self._runs.get(view.name) or RunText(self._monitor, now) for view in views}
-        is_starting = not self._has_written_all
+        is_starting = self._monitor.is_starting
         urgencies = {view: runs[view.name].urgency(view, now) for view in views}
         due = [view for view in views if not runs[view.name].texts or urgencies[view] >= due_from]
         due.sort(key=lambda view: (is_starting and not runs[view.name].texts, urgencies[view]))
@@ -93,7 +87,7 @@ class MonitorCollector:
         while due and time.thread_time() < deadline:
             view = due.pop()
             runs[view.name].write(view, self._clock())
-        self._has_written_all |= all(run.texts for run in runs.values())
+        self._monitor.is_starting &= not all(run.texts for run in runs.values())
         return bool(due)
 
     def _is_exported(self, view: RunView, now: float) -> bool:

@@ -155,14 +155,15 @@ class Scope:
         return with_scores(as_of_today(" UNION ALL BY NAME ".join(parts)), self._scores)
 
     def rollup(self, name: str) -> str:
-        """One of `ROLLUPS`. A step's sums may come in several parts."""
+        """One of `ROLLUPS`. A step's sums may come in several parts. What is not stored is summed once, here."""
         if self._scores:
-            return f"({ROLLUPS[name].format(rows=self.rows())})"
+            return self.session.keep(ROLLUPS[name].format(rows=self.rows()))
         folder, parts = self.snapshot.folder, []
         if stored := [path_of(folder, file, name) for file in self.files if file.is_full]:
             parts.append(f"SELECT * FROM {self.session.parquet(stored)}")
         if small := [path_of(folder, file) for file in self.files if not file.is_full]:
-            parts.append(ROLLUPS[name].format(rows=self.session.parquet(small)))
+            rows = f"(FROM {self.session.parquet(small)} WHERE {self._condition()})"
+            parts.append(f"FROM {self.session.keep(ROLLUPS[name].format(rows=rows))}")
         return f"(FROM ({' UNION ALL '.join(parts)}) WHERE {self._condition()})"
 
     def _condition(self) -> str:

@@ -40,7 +40,7 @@ ROLLUPS = {
             count(*)::INTEGER AS samples, count(reward)::INTEGER AS scored,
             sum(reward) AS reward, min(reward) AS low, max(reward) AS high, count(error_type)::INTEGER AS errors,
             sum(coalesce(prompt_tokens, 0) + coalesce(response_tokens, 0))::DOUBLE AS tokens
-        FROM {rows} GROUP BY ALL
+        FROM {rows} GROUP BY attempt, split, source, step, task
     """,
     "tools": """
         SELECT attempt, split, source, step, tool.name, sum(tool.calls)::BIGINT AS calls,
