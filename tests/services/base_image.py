@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.services.install import CONDA_PACKAGES, Unavailable, cached, from_apt, install_conda_packages, run_installer
 
-NAME = "docker.io/library/python:3.12-slim"
+NAME = "python:3.12-slim"
 PATH = "/usr/local/bin:/usr/local/sbin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
