@@ -23,7 +23,18 @@ import kafka
 import numpy as np
 from msgspec.structs import replace
 
-from benchmarks.sizing import GROUP_SIZE, GROUPS, MIB, PARTITIONS, PATIENCE, fleet, peak_mib, scrape, simulated_step
+from benchmarks.sizing import (
+    GROUP_SIZE,
+    GROUPS,
+    MIB,
+    PARTITIONS,
+    PATIENCE,
+    fleet,
+    is_idle,
+    peak_mib,
+    scrape,
+    simulated_step,
+)
 from rolloutwatch.transport import local_log
 from rolloutwatch_connection.connection import Connection
 from rolloutwatch_core.aggregate.columns import ROW_TYPE
@@ -123,6 +134,7 @@ def measure_starts(deployment: Deployment, arguments: list[Path], run: str, samp
     if judged:
         slowly(lambda: not exporter.json("/api/pipeline")["runs_catching_up"], "the older steps", 2)
         results["empty store: CPU seconds until all is judged"] = round(cpu_seconds(exporter.pid))
+        slowly(lambda: is_idle(exporter), "the rows and the charts")
     else:
         time.sleep(60)  # For the rows, the charts and some runs' history, which all take memory.
     scrape(exporter)

@@ -60,31 +60,33 @@ class Warmer:
                     self._warmed[name, by_source] = length
 
     def _read(self, view: RunView, by_source: bool) -> None:
-        split, history = splits_of(view)[0], self._history
-        tables = {ALL_SOURCES: history.table_to_save(view.name, split, ALL_SOURCES)}
-        if by_source:
-            sources = tables[ALL_SOURCES].sources()[:_SOURCES_WARMED]
-            tables = {one: history.table_to_save(view.name, split, one) for one in sources if len(sources) > 1}
-        steps, rest_at = steps_of(view, split), 0.0
+        split = splits_of(view)[0]
+        if not by_source:
+            self._fill(view, split, ALL_SOURCES)
+        elif len(sources := self._history.table_to_save(view.name, split, ALL_SOURCES).sources()) > 1:
+            for source in sources[:_SOURCES_WARMED]:  # One table at a time, since a long run's are large.
+                self._fill(view, split, source)
+
+    def _fill(self, view: RunView, split: str, source: str) -> None:
+        table, steps, rest_at = self._history.table_to_save(view.name, split, source), steps_of(view, split), 0.0
         for step in reversed(steps):
-            if lacking := [table for table in tables.values() if not table.has(step)]:
+            if not table.has(step):
                 while self._requests or time.monotonic() >= rest_at:
                     if self._stopped.wait(_REST_SECONDS):
                         return
                     rest_at = time.monotonic() + _WORK_SECONDS
-                summary = step.summary()
-                for table in lacking:
-                    table.read(step, summary)
-        for source, table in tables.items():
-            history.save(view.name, split, source, table, steps)
-        history.trim()
+                table.read(step, step.summary())
+        self._history.save(view.name, split, source, table, steps)
+        self._history.trim()
 
     def _keep_warm(self) -> None:
-        pause = 0.0
+        """It waits for a backlog to be read and judged, which needs the memory and would outdate its tables."""
+        monitor, pause = self._monitor, 0.0
         while not self._stopped.wait(pause):
-            pause = _ROUND_SECONDS if self._monitor.has_started else _WORK_SECONDS
+            is_free = monitor.has_started and not (monitor.runs_catching_up or monitor.status.files_waiting)
+            pause = _ROUND_SECONDS if is_free else 5 * _WORK_SECONDS
             try:
-                if self._monitor.has_started:
+                if is_free:
                     self.warm()
             except Exception:
                 logger.exception("could not read ahead for the page")
