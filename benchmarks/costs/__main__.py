@@ -4,7 +4,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks.costs import client, fold, growth, latency, neighbours, reporting, text, throughput
+from benchmarks.costs import client, fold, growth, ingest, latency, neighbours, reporting, text, throughput
 from benchmarks.costs.bench import Bench
 from tests.services.kafka import LocalKafka
 
@@ -15,13 +15,14 @@ MEASURES = {
     "scanning": text.scanning,
     "search": text.search,
     "import": client.import_time,
-    "fold": fold.beside_the_release,
+    "fold": fold.alone,
     "stream": throughput.beside_peers,
     "sharing": throughput.sharing,
     "latency": latency.emit_to_metrics,
     "recovery": latency.recovery,
     "slow-runs": neighbours.slow_runs,
     "noise": neighbours.noise,
+    "ingest": ingest.posting,
     "report": reporting.beside_peers,
     "swelling": reporting.swelling,
     "growth": growth.tenfold,

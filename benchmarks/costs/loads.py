@@ -34,10 +34,10 @@ def numbered(made, producers=1):
         yield batch.run.encode(), encode_batch(batch)
 
 
-def send(bench, topic, records, together=10_000):
+def send(bench, topic, records):
     path = bench.directory / "records"
     path.write_bytes(msgspec.msgpack.encode(list(records)))
-    assert bench.run("peers.load", bench.brokers, topic, path, together, peer=True) == 0
+    assert bench.run("peers.load", bench.brokers, topic, path, peer=True) == 0
 
 
 def wait_until_counted(exporter, samples):

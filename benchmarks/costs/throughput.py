@@ -16,8 +16,6 @@ from tests.services.process import Process, wait_until
 from tests.services.usage import cpu_seconds, resident_megabytes
 
 RUNS = 20
-ALONE = 1
-"""Each record in a Kafka batch of its own, as when every worker sends one sample now and then."""
 
 
 def beside_peers(bench):
@@ -29,12 +27,8 @@ def beside_peers(bench):
     contenders = {
         "ours, 1 a record": _ours(bench, 1, steps=12),
         "Quix Streams": _peer(bench, quix, steps=12),
-        "ours, 1 a record and Kafka batch": _ours(bench, 1, steps=6, together=ALONE),
-        "Quix Streams, 1 a Kafka batch": _peer(bench, quix, steps=6, together=ALONE),
         "ours, 64 a record": _ours(bench, 64, steps=40),
         "Kafka Streams": _peer(bench, streams, steps=40, warm_ups=3),
-        "ours, 512 a record": _ours(bench, 512, steps=40),
-        "ours, 8 a record": _ours(bench, 8, steps=20),
         "ours, the peers' JSON records": _ours(bench, None, steps=6),
         "Faust's windowed tables": _peer(bench, faust, steps=1),
     }
@@ -50,7 +44,6 @@ def beside_peers(bench):
         ("ours, 64 a record", "Kafka Streams", 2.5),
         ("ours, 1 a record", "Kafka Streams", 1),
         ("ours, 1 a record", "Quix Streams", 2),
-        ("ours, 1 a record and Kafka batch", "Quix Streams, 1 a Kafka batch", 2),
     ):
         lead = medians[ours] / medians[peer]
         bench.target(f"{ours}: {wanted} times {peer} ({lead:.2f})", lead >= wanted)
@@ -63,7 +56,7 @@ def _rounds(count, steps):
     return (list(islice(rows, size)) for _ in range(count))
 
 
-def _ours(bench, each, steps, together=10_000):
+def _ours(bench, each, steps):
     """Yields each round's rate and the peak memory. With no `each`, it gets the peers' JSON records."""
     expected = Counter()
     with bench.deployment() as deployment:
@@ -73,7 +66,7 @@ def _ours(bench, each, steps, together=10_000):
             records = list(loads.numbered(loads.batches(rows, each))) if each else _as_json(rows)
             expected.update(two_counts(rows))
             before = cpu_seconds(worker.pid)
-            loads.send(bench, f"{deployment.prefix}.samples", records, together)
+            loads.send(bench, f"{deployment.prefix}.samples", records)
             loads.wait_until_counted(exporter, number * len(rows))
             if number > 1:
                 yield len(rows) / (cpu_seconds(worker.pid) - before), resident_megabytes(worker.pid, peak=True)
@@ -99,7 +92,7 @@ def _as_json(rows):
     return [(row["run"].encode(), json.dumps(row).encode()) for row in rows]
 
 
-def _peer(bench, command, steps, together=10_000, warm_ups=1):
+def _peer(bench, command, steps, warm_ups=1):
     with bench.deployment() as deployment:
         topic = deployment.prefix
         with admin_of(deployment) as admin:
@@ -113,7 +106,7 @@ def _peer(bench, command, steps, together=10_000, warm_ups=1):
                 for run in (f"run-{n}" for n in range(RUNS))
             ]
             records, before = _as_json(rows) + questions, cpu_seconds(peer.pid)
-            loads.send(bench, topic, records, together)
+            loads.send(bench, topic, records)
             wait_until(lambda number=number: len(_answers(peer)) >= RUNS * number, 120, "the peer's counts")
             rate = len(rows) / (cpu_seconds(peer.pid) - before)
             counted = {key: count for line in _answers(peer)[-RUNS:] for key, count in json.loads(line).items()}

@@ -40,7 +40,7 @@ _SHORTCUTS = "checks"
 UNSETTLED_STEPS = 16
 _WINDOW_STEPS = 32
 _MOST_WAITING_STEPS = 1000
-"""In all runs together. Past it, steps leave memory unjudged, so that no scrape has more than these to judge."""
+"""In all runs together. Past it, a run that has gained more than its usual few lets them leave memory unjudged."""
 _MOST_WAITING_IN_A_RUN = 200
 """A run is settled in one go, and the feed waits for that."""
 _STEPS_AT_ONCE = 8
@@ -283,8 +283,8 @@ class DiskStore(Store):
             index.survey(name)
         waiting = sum(index.grown.values())
         for name in sorted(index.grown, key=index.grown.__getitem__, reverse=True):
-            is_too_much = waiting > _MOST_WAITING_STEPS or index.grown[name] > _MOST_WAITING_IN_A_RUN
-            if is_too_much or index.judgement(name).has_gap:
+            most = 2 * SLACK if waiting > _MOST_WAITING_STEPS else _MOST_WAITING_IN_A_RUN
+            if index.grown[name] > most or index.judgement(name).has_gap:
                 waiting -= index.grown[name]
                 index.trim(name)
         index.save_judgements()

@@ -121,6 +121,7 @@ def test_markup_and_mentions_stay_text():
     assert "&lt;!channel&gt;" in slack["text"]
     assert "&amp;amp;" in slack["text"]
     assert plain["run"] == plain["finding"]["message"] == text
+    assert plain["text"].splitlines()[-1] == plain["url"]
     base, fragment = plain["url"].split("#")
     assert base == "http://127.0.0.1/rw/"
     assert parse_qs(fragment) == {"run": [text], "split": ["train"], "source": [text], "step": ["4"]}

@@ -35,8 +35,8 @@ def slack_payload(notice: Notice, base_url: str, *, reads_markdown: bool = True)
     lines += [f"Suspect: {suspect['text']}." for suspect in (lead.suspects or [])[:_SUSPECTS_SHOWN]]
     if reads_markdown:
         lines = [_MARKDOWN.sub(r"\\\g<0>", line) for line in lines]
-    lines.append(page_link(notice, base_url))
-    return {"text": "\n".join(map(_inert, lines)), "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
+    text = "\n".join([*map(_inert, lines), page_link(notice, base_url)])  # Only Slack would read `&amp;` in a link.
+    return {"text": text, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
 
 
 def json_payload(notice: Notice, base_url: str, delivery: str) -> dict[str, Any]:

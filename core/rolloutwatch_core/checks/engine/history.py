@@ -10,6 +10,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from rolloutwatch_core.aggregate.columns import Array
+from rolloutwatch_core.formats.compression import compress_often, decompress
+from rolloutwatch_core.schema import limits
 
 Key = tuple[str, str, str]
 """The name of a series, its subject and its source."""
@@ -44,8 +46,21 @@ class Block(msgspec.Struct, array_like=True, frozen=True, gc=False):
     size: int
     first_step: int
     last_step: int
-    sums: bytes
-    """By field and series."""
+    packed: bytes
+    """Its sums by field and series, compressed, since these are most of the memory that a live run takes."""
+
+    @property
+    def sums(self) -> bytes:
+        return _unpacked(self.packed)
+
+
+@lru_cache(maxsize=256)
+def _unpacked(packed: bytes) -> bytes:
+    return decompress(packed, limits.MAX_STATE_RECORD_BYTES)
+
+
+def _packed(sums: Array) -> bytes:
+    return compress_often(sums.tobytes())
 
 
 class History(msgspec.Struct, frozen=True, gc=False):
@@ -101,7 +116,7 @@ class History(msgspec.Struct, frozen=True, gc=False):
         widest = np.minimum(earlier[2], values[5]), np.maximum(earlier[3], values[6])
         bounds = np.where(_among(self.keys, widening) & (earlier[1] > 0), widest, values[5:])
         latest = np.where(is_there, np.concatenate(((mean, weight), bounds)), earlier)
-        blocks = _merged([Block(self.position + 1, 1, step, step, sums.tobytes()), *self.blocks])
+        blocks = _merged([Block(self.position + 1, 1, step, step, _packed(sums)), *self.blocks])
         return History(self.keys, blocks, latest.tobytes())
 
     def with_series(self, new: Mapping[Key, Key | None]) -> "History":
@@ -130,7 +145,7 @@ class History(msgspec.Struct, frozen=True, gc=False):
         return History(self.keys, self.blocks[abandoned:], latest.tobytes())
 
     def _reshaped(self, keys: tuple[Key, ...], latest: Array, change: Callable[[Array], Array]) -> "History":
-        blocks = [replace(block, sums=change(_rows(block.sums, _FIELDS)).tobytes()) for block in self.blocks]
+        blocks = [replace(block, packed=_packed(change(_rows(block.sums, _FIELDS)))) for block in self.blocks]
         return History(keys, tuple(blocks), latest.tobytes())
 
 
@@ -146,7 +161,7 @@ def _merged(blocks: list[Block]) -> tuple[Block, ...]:
             return tuple(blocks[:-1])
         start += most - 1
         newer, older = blocks[start : start + 2]
-        sums = (np.frombuffer(newer.sums) + np.frombuffer(older.sums)).tobytes()
+        sums = _packed(np.frombuffer(newer.sums) + np.frombuffer(older.sums))
         size, most = 2 * size, _BLOCKS_OF_A_SIZE
         blocks[start : start + 2] = [Block(older.position, size, older.first_step, newer.last_step, sums)]
     return tuple(blocks)

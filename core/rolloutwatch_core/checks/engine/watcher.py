@@ -14,7 +14,7 @@ from rolloutwatch_core.checks.engine.facts import StepContext
 from rolloutwatch_core.checks.engine.history import History, Key
 from rolloutwatch_core.checks.engine.move import Move
 from rolloutwatch_core.checks.engine.phrases import symptom_of
-from rolloutwatch_core.checks.engine.plan import Group, Watched, plan_of
+from rolloutwatch_core.checks.engine.plan import Group, Plan, Watched, plan_of
 from rolloutwatch_core.checks.engine.rule import Rule, Setup, Stage, Symptom
 from rolloutwatch_core.checks.engine.scan import Scan, Since
 from rolloutwatch_core.checks.findings import worst
@@ -38,7 +38,6 @@ class Watcher(Rule[Changes]):
     def __init__(self, setup: Setup, watches: dict[str, Watched]) -> None:
         super().__init__(setup)
         self.watches = watches
-        self.plan = lru_cache(maxsize=4)(partial(plan_of, watches, setup))
 
     def advance(self, state: Changes, context: StepContext) -> list[Symptom]:
         with np.errstate(all="ignore"):
@@ -59,10 +58,16 @@ class Watcher(Rule[Changes]):
         since = {key: Since(*(at if at <= history.position else -1 for at in own)) for key, own in state.since.items()}
         since |= {
             key: Since(history.position, history.position)
-            for key in self.plan(history.keys, True).places
+            for key in _plan(self, history.keys, True).places
             if key[0] in anew
         }
         return Changes(tuple([one.resumed(step, history.position + 1) for one in kept]), since)
+
+
+@lru_cache(maxsize=256)
+def _plan(watcher: Watcher, keys: tuple[Key, ...], is_training: bool, is_curve: bool = False) -> Plan:
+    """One cache for all runs: a plan takes 100 kB, and a millisecond to make again."""
+    return plan_of(watcher.watches, watcher.setup, keys, is_training, is_curve)
 
 
 class _Step:
@@ -72,7 +77,7 @@ class _Step:
         self.watches, self.setup, self.state, self.context = watcher.watches, watcher.setup, state, context
         self.position, self.plan = (
             context.history.position,
-            watcher.plan(context.history.keys, context.step.is_training, context.step.curves is not None),
+            _plan(watcher, context.history.keys, context.step.is_training, context.step.curves is not None),
         )
         self.changes: list[Change] = []
         self.new_harms: list[Change] = []
