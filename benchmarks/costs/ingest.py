@@ -18,7 +18,7 @@ def posting(bench: Bench) -> None:
     for label, site in ("the local log", Deployment(bench.directory / "ingest")), ("Kafka", bench.deployment()):
         with site:
             if site.brokers:
-                site.worker().ready()
+                site.worker(session_timeout=10).ready()
             exporter, rows = site.exporter("--ingest").ready(), simulated(_REQUESTS * _LINES)
             bodies = ["\n".join(map(json.dumps, islice(rows, _LINES))).encode() for _ in range(_REQUESTS)]
             bench.figure(f"to {label}", [_milliseconds(exporter, body, 200) for body in bodies], "ms")

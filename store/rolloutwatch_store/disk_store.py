@@ -235,7 +235,7 @@ class DiskStore(Store):
     def _note_judged(self, name: str, diagnoser: Diagnoser) -> None:
         """Saves shortcuts now and then, so that a restart need not judge every run's unsettled steps again."""
         with self._lock:
-            if (judgement := self._index.judgements.get(name)) is None or judgement.has_gap:
+            if (judgement := self._index.judgements.get(name)) is None:
                 return
             checkpoint, seen = judgement.checkpoint, judgement.segments
         earlier, seen_then = self._shortcut_at.get(diagnoser, (None, 0))

@@ -32,7 +32,7 @@ from rolloutwatch_stream.writer import RowsGate, Writer
 logger = logging.getLogger(__name__)
 
 _COMMIT_SECONDS = 1.0
-_SECONDS_FOR_A_RUN, _LONGEST_COMMIT_SECONDS = 0.06, 2.0
+_SECONDS_FOR_A_RUN, _LONGEST_COMMIT_SECONDS = 0.1, 3.0
 """A commit rewrites each run that it touches, however little that has sent. So many busy runs commit less often."""
 _IDLE_COMMIT_SECONDS = 15.0
 _STATE_BYTES_PER_SECOND = 4 * 2**20

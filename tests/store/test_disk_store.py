@@ -134,6 +134,17 @@ def test_a_restart_judges_again_only_the_last_few_steps_and_those_that_changed(k
     assert kept.findings()
 
 
+def test_so_does_a_restart_before_the_older_steps_are_judged(kept, unpacked):
+    [before] = kept.send([*steps(range(300), 16), *step(300, 16, reward=None)], tend=False).store.reports(NOW)
+    kept.store.commit()
+    kept.restart()
+    unpacked.clear()
+    [after] = kept.store.reports(NOW)
+    assert (after.diagnosis, len(unpacked)) == (before.diagnosis, 2)
+    kept.tend()
+    assert kept.agrees()
+
+
 def test_the_newest_steps_of_a_backlog_are_judged_before_the_rest(kept, unpacked):
     kept.send([*step(0, 16, reward=None), *steps(range(1, 300), 16), *step(300, 16, reward=None)], tend=False)
     [(_, diagnosis)] = kept.store.reports(NOW)

@@ -26,7 +26,7 @@ def run_path(run: str) -> str:
 
 
 class ExporterSource:
-    lag = 4.0
+    lag = 5.0
 
     def __init__(self, url: str, setting: str = "ROLLOUTWATCH_URL") -> None:
         if not url:
