@@ -62,15 +62,14 @@ class RunFold:
         self._state_changed = True
         times = [arrival.time for arrival in arrivals]
         self.state.note_arrival(min(times), max(times))
-        fresh, run, claim = [], self.run, self.sequences.claim
+        fresh = []
         for arrival in arrivals:
             batch = arrival.batch
             if batch.producer:
-                start, span = batch.sequence, len(batch.ids) or 1
+                start, span = batch.sequence, batch.span
                 # Producers number each run apart, and `other` mixes runs.
-                unseen = claim(
-                    batch.producer if batch.run == run else f"{batch.producer}/{batch.run}", start, start + span
-                )
+                producer = batch.producer if batch.run == self.run else f"{batch.producer}/{batch.run}"
+                unseen = self.sequences.claim(producer, start, start + span)
                 if len(unseen) != 1 or len(unseen[0]) != span:
                     rows = [number - start for part in unseen for number in part]
                     self.state.duplicates += len(batch.ids) - len(rows)
