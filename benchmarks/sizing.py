@@ -47,7 +47,7 @@ STEP_SECONDS = 60
 SCRAPE_SECONDS = 15
 PATIENCE = 3600
 MIB = 2**20
-_TOTALS = re.compile(rb"^rolloutwatch_samples_total\{.*\} (\S+)$", re.MULTILINE)
+_SAMPLES_TOTAL = re.compile(rb"^rolloutwatch_samples_total\{.*\} (\S+)$", re.MULTILINE)
 
 
 def simulated_step(step: int) -> Batch:
@@ -139,6 +139,11 @@ def scrape(exporter: Exporter) -> bytes:
         return connection.getresponse().read()
 
 
+def samples_exported(exporter: Exporter) -> float:
+    """Without parsing the other series, which would take seconds in a large fleet."""
+    return sum(map(float, _SAMPLES_TOTAL.findall(scrape(exporter))))
+
+
 def measure(kafka: LocalKafka, directory: Path, run_count: int, steps: int) -> dict[str, float]:
     runs = [f"simulated-{number:04}" for number in range(run_count)]
     connection = Connection(kafka.address, f"sizing-{run_count}x{steps}", {})
@@ -160,7 +165,7 @@ def measure(kafka: LocalKafka, directory: Path, run_count: int, steps: int) -> d
             with rollouts_in_flight(deployment, runs, steps - 1) as client:
                 result |= steady_cores(link, simulated_step(steps - 1), runs, worker, exporter)
                 wait_until_counted(deployment, "--url", exporter.url)
-                wait_for(lambda: sum(map(float, _TOTALS.findall(scrape(exporter)))) >= samples, "the last step")
+                wait_for(lambda: samples_exported(exporter) >= samples, "the last step")
                 result |= scrape_cost(exporter, samples)
                 result["client: peak MiB"] = peak_mib(client)
         result["stream: peak MiB"] = peak_mib(worker.pid)

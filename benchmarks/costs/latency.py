@@ -1,6 +1,5 @@
 """How soon the numbers are right."""
 
-import re
 import time
 from bisect import bisect_left
 from concurrent.futures import ThreadPoolExecutor
@@ -9,14 +8,8 @@ import numpy as np
 
 from benchmarks.costs import loads
 from benchmarks.costs.samples import simulated
+from benchmarks.sizing import samples_exported
 from tests.services.usage import resident_megabytes
-from tests.services.web import get
-
-_SAMPLES_TOTAL = re.compile(rb"^rolloutwatch_samples_total\{.*\} (\S+)$", re.MULTILINE)
-
-
-def _exported(exporter):
-    return sum(map(float, _SAMPLES_TOTAL.findall(get(f"{exporter.url}/metrics"))))
 
 
 def emit_to_metrics(bench):
@@ -26,10 +19,10 @@ def emit_to_metrics(bench):
         worker = deployment.worker(partitions=6, session_timeout=10).ready()
         exporter = deployment.exporter().ready()
         for _ in range(bench.rounds):
-            before, seen = _exported(exporter), []
+            before, seen = samples_exported(exporter), []
             emitting = pool.submit(bench.run, "workers.steady", "rolloutwatch", 10_000, 20, env=deployment.env)
             while not emitting.done() or seen[-1][0] < emitting.result()["samples"]:
-                seen.append((_exported(exporter) - before, time.time()))
+                seen.append((samples_exported(exporter) - before, time.time()))
                 time.sleep(0.1)
             sent = emitting.result()
             assert seen[-1][0] == sent["samples"]

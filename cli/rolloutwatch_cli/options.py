@@ -71,10 +71,13 @@ def connection_to(brokers: str | None, topic_prefix: str | None) -> Connection:
     return connection
 
 
+def is_from_the_flag(brokers: str | None) -> bool:
+    return bool(brokers) and brokers != os.environ.get("ROLLOUTWATCH_BROKERS")
+
+
 def ingest_url(brokers: str | None) -> str:
     """As for a worker, it comes before the brokers of the environment. It does not come before --brokers."""
-    is_given = brokers and brokers != os.environ.get("ROLLOUTWATCH_BROKERS")
-    return "" if is_given else Settings.from_environment().destination.ingest_url
+    return "" if is_from_the_flag(brokers) else Settings.from_environment().destination.ingest_url
 
 
 def paths_or_local_log(paths: list[Path] | None) -> list[Path]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import signal
 import sys
 import threading
@@ -77,7 +76,7 @@ def serve(
 
     start_logging(log_level.value)
     logging.getLogger("rolloutwatch_store").setLevel(log_level.value.upper())
-    if paths and brokers and brokers != os.environ.get("ROLLOUTWATCH_BROKERS"):
+    if paths and options.is_from_the_flag(brokers):
         raise Failure("give paths or --brokers, not both; `rolloutwatch publish` sends files to Kafka")
     brokers = None if paths else brokers
     if brokers and (field or only):

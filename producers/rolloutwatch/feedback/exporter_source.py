@@ -3,14 +3,14 @@
 import http.client
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TypeVar
 from urllib.parse import quote, urlencode
 
 import msgspec
 
 from rolloutwatch.feedback.run_reader import Absent, Document, Refused, Unanswered
-from rolloutwatch.transport.endpoint import Endpoint
+from rolloutwatch.transport.endpoint import Endpoint, error_in
 from rolloutwatch_connection.connection import SettingError, Unreachable
 
 _PATIENCE_SECONDS = 30
@@ -63,8 +63,7 @@ class ExporterSource:
         target = f"{path}?{urlencode(parameters, errors='replace')}"
         with _as_unanswered(), self._endpoint.opened(target, seconds, sent, "application/json") as response:
             if response.status != 200:
-                with suppress(msgspec.DecodeError, KeyError):
-                    said = msgspec.json.decode(response.read(2**16), type=dict[str, str])["error"]
+                if (said := error_in(response.read(2**16))) is not None:
                     raise (Absent if response.status == 404 else Refused)(said)
                 raise Unanswered(self._endpoint.not_a_monitor(response.status))
             yield response

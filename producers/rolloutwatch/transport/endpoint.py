@@ -8,7 +8,17 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
+import msgspec
+
 from rolloutwatch_connection.connection import SettingError, Unreachable, read_secret
+
+
+def error_in(answer: bytes) -> str | None:
+    """What a monitor said was wrong. None if the answer is not one of its refusals."""
+    try:
+        return msgspec.json.decode(answer, type=dict[str, str]).get("error")
+    except msgspec.DecodeError:
+        return None
 
 
 class Endpoint:

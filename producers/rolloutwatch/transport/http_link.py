@@ -8,7 +8,7 @@ import msgspec
 
 from rolloutwatch.notices import warn
 from rolloutwatch.transport import local_log
-from rolloutwatch.transport.endpoint import Endpoint
+from rolloutwatch.transport.endpoint import Endpoint, error_in
 from rolloutwatch_connection.connection import Unreachable
 from rolloutwatch_core.formats.batch import expanded_size
 from rolloutwatch_core.formats.receipt import INGEST_PATH, Receipt
@@ -56,7 +56,6 @@ class HttpLink:
                 for problem in receipt.problems:
                     warn("refused", f"the monitor at {self._endpoint.host} refused a batch: {problem.error}")
                 return receipt
-        with suppress(msgspec.DecodeError, KeyError):
-            said = msgspec.json.decode(answer, type=dict[str, str])["error"]
+        if (said := error_in(answer)) is not None:
             raise Unreachable(f"the monitor at {self._endpoint.host} answered HTTP {status}: {said}")
         raise Unreachable(self._endpoint.not_a_monitor(status))
